@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.28)
+project(amp-opt VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+option(AMP_BUILD_TESTS "Build the tests and the CUDA double" ON)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(AmpDependencies)
+include(AmpLibrary)
+
+add_subdirectory(include/amp)
+add_subdirectory(runtime)
+add_subdirectory(lib)
+add_subdirectory(passes)
+add_subdirectory(tools)
+if(AMP_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

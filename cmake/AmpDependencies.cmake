@@ -1,0 +1,39 @@
+# Finds everything that amp-opt builds with.
+
+find_program(AMP_CCACHE ccache)
+if(AMP_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${AMP_CCACHE})
+endif()
+find_program(AMP_LLD ld.lld)
+if(AMP_LLD)
+  add_link_options(-fuse-ld=lld)
+endif()
+
+find_package(MLIR 21.1 REQUIRED CONFIG)
+find_package(Protobuf REQUIRED CONFIG)
+find_package(ONNX REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+
+# MLIR's archives ask for libLLVM.so, which holds every target (183 MB). Linking only the
+# static components that we use keeps the GPU kit small, and lets libamp.so hide them.
+foreach(library IN LISTS MLIR_ALL_LIBS)
+  get_target_property(links ${library} INTERFACE_LINK_LIBRARIES)
+  if(links)
+    list(TRANSFORM links REPLACE "^LLVM$" "LLVMSupport")
+    set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
+  endif()
+endforeach()
+
+# CUDA is needed for its headers and libdevice alone: its libraries are opened at run time.
+add_library(AmpCudaHeaders INTERFACE)
+find_path(AMP_CUDA_INCLUDE cublasLt.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
+find_path(AMP_CUDNN_INCLUDE cudnn.h REQUIRED)
+find_file(AMP_LIBDEVICE libdevice.10.bc PATH_SUFFIXES nvvm/libdevice REQUIRED)
+target_include_directories(AmpCudaHeaders SYSTEM INTERFACE
+  ${AMP_CUDA_INCLUDE} ${AMP_CUDNN_INCLUDE})

@@ -1,0 +1,43 @@
+// What a model's nodes, inputs and outputs are called, and the attributes that
+// passes leave on ops.
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace amp {
+
+/// On an op: its SignatureAttr.
+inline constexpr llvm::StringLiteral kSignatureAttr = "amp.signature";
+/// On an op: the float type that the user demands for it.
+inline constexpr llvm::StringLiteral kPinAttr = "amp.pin";
+/// On an op, from painting: its list, its type (one for each painted group if
+/// it has several), and why.
+inline constexpr llvm::StringLiteral kListAttr = "amp.list",
+                                     kTypeAttr = "amp.type",
+                                     kReasonAttr = "amp.reason";
+/// On a cast that the source lacks: a graph output is declared with another
+/// type than its node gives.
+inline constexpr llvm::StringLiteral kImpliedAttr = "amp.implied";
+
+/// On a function's argument or result: its name in the model.
+inline constexpr llvm::StringLiteral kNameAttr = "amp.name";
+/// On an argument: a name for each dimension, empty where it has none.
+inline constexpr llvm::StringLiteral kDimNamesAttr = "amp.dims";
+/// On an argument: the elements that it has unless the caller gives others.
+inline constexpr llvm::StringLiteral kDefaultAttr = "amp.default";
+
+/// The name in the op's location, or empty.
+llvm::StringRef getNodeName(mlir::Operation *op);
+/// The operator's name in the source format, or else the op's: "MatMul",
+/// "amp.matmul".
+llvm::StringRef getOpType(mlir::Operation *op);
+/// For messages: "MatMul 'encode'", or the type alone if there is no name.
+std::string describe(mlir::Operation *op);
+/// For messages: "MatMul 'encode'", "input 'x'", and so on.
+std::string describeSource(mlir::Value value);
+
+/// The model's name, or "input0", "output0" and so on.
+std::string getInputName(mlir::func::FuncOp function, unsigned index);
+std::string getOutputName(mlir::func::FuncOp function, unsigned index);
+
+} // namespace amp

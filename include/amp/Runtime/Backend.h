@@ -1,0 +1,41 @@
+// The interface that the CPU and CUDA back ends share.
+#pragma once
+
+#include "amp/Runtime/Plan.h"
+
+namespace amp::rt {
+
+/// A plan made ready on a device. It must not outlive its back end.
+class Executable {
+public:
+  virtual ~Executable() = default;
+
+  /// Runs the plan. Inputs and outputs are in the order of the plan's ports,
+  /// and an input of another type or shape is an error.
+  virtual Expected<std::vector<Tensor>> run(std::span<const Tensor> inputs) = 0;
+
+  /// The device memory held: arena, constants and workspaces.
+  virtual int64_t peakBytes() const = 0;
+};
+
+class Backend {
+public:
+  virtual ~Backend() = default;
+
+  /// What to compile plans for.
+  virtual Target target() const = 0;
+  /// The processor or card, in words for a user.
+  virtual std::string description() const = 0;
+
+  virtual Expected<std::unique_ptr<Executable>>
+  load(std::shared_ptr<const Plan> plan) = 0;
+};
+
+/// `threads` of 0 takes every core.
+Expected<std::unique_ptr<Backend>> createCpuBackend(int threads);
+
+/// Fails where there is no driver or no GPU, or where a library is missing; the
+/// message then names the library and says how to install it.
+Expected<std::unique_ptr<Backend>> createCudaBackend();
+
+} // namespace amp::rt

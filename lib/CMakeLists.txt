@@ -1,0 +1,5 @@
+add_subdirectory(Dialect)
+add_subdirectory(Analysis)
+add_subdirectory(Formats)
+add_subdirectory(Codegen)
+add_subdirectory(Driver)

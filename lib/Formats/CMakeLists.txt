@@ -1,0 +1,2 @@
+add_subdirectory(NumPy)
+add_subdirectory(Onnx)
