@@ -25,6 +25,10 @@ std::string_view toString(DType type);
 std::optional<DType> parseDType(std::string_view name);
 
 int64_t elementCount(std::span<const int64_t> dims);
+/// The bytes of a dense array whose dims are not trusted. Nothing if one is
+/// negative or the size overflows.
+std::optional<int64_t> checkedByteSize(DType type,
+                                       std::span<const int64_t> dims);
 /// "1x3x224x224", or "scalar".
 std::string toString(std::span<const int64_t> dims);
 
@@ -35,7 +39,8 @@ struct Tensor {
   std::vector<std::byte> data;
 };
 
-/// Converts `count` elements. Floats round to nearest even.
+/// Converts `count` elements. Floats round to nearest even. A float becomes an
+/// integer by truncating and saturating, and NaN becomes 0.
 void convertElements(DType from, const void *source, DType to,
                      void *destination, int64_t count);
 Tensor convert(const Tensor &tensor, DType to);
