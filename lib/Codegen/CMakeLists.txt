@@ -1,0 +1,1 @@
+amp_mlir_library(AmpCodegen Codegen.cpp LINK AmpDialect AmpRuntime MLIRFuncDialect)
