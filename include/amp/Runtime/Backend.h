@@ -16,6 +16,10 @@ public:
 
   /// The device memory held: arena, constants and workspaces.
   virtual int64_t peakBytes() const = 0;
+
+  /// The slower routes taken so far, a line each: a step that no library would
+  /// fuse, or a run that could not be captured.
+  virtual std::vector<std::string> notes() const { return {}; }
 };
 
 class Backend {

@@ -1,0 +1,151 @@
+#include "Cpu/DnnlTask.h"
+
+#include "Plan/Views.h"
+
+#include <cstring>
+
+namespace amp::rt::cpu {
+namespace {
+
+std::byte *bytesOf(const dnnl::memory &array) {
+  return static_cast<std::byte *>(array.get_data_handle());
+}
+
+int64_t sizeOf(const dnnl::memory::desc &desc) {
+  return static_cast<int64_t>(desc.get_size());
+}
+
+} // namespace
+
+const dnnl::engine &dnnlEngine() {
+  static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
+  return kEngine;
+}
+
+dnnl::memory::data_type toDnnl(DType type) {
+  using Type = dnnl::memory::data_type;
+  if (type == DType::F32)
+    return Type::f32;
+  return type == DType::F16 ? Type::f16 : Type::bf16;
+}
+
+dnnl::primitive_attr makeAttributes(std::optional<float> residualScale,
+                                    Activation activation) {
+  dnnl::post_ops postOps;
+  if (residualScale)
+    postOps.append_sum(*residualScale);
+  if (activation != Activation::None)
+    postOps.append_eltwise(activation == Activation::Relu
+                               ? dnnl::algorithm::eltwise_relu
+                               : dnnl::algorithm::eltwise_gelu_tanh,
+                           0, 0);
+  dnnl::primitive_attr attributes;
+  attributes.set_post_ops(postOps);
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // The environment can otherwise let oneDNN compute f32 in a low type.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  return attributes;
+}
+
+bool isOptimised(const dnnl::primitive_desc &primitive) {
+  return primitive &&
+         !std::string_view(primitive.impl_info_str()).starts_with("ref");
+}
+
+DnnlOperand packedOperand(const View &view, DType type, const Dims &dims,
+                          dnnl::memory::format_tag format) {
+  Rows stored = Rows{.length = elementCount(view.dims)}.packed(view.type);
+  return {&view, stored, stored.packed(type), {dims, toDnnl(type), format}};
+}
+
+DnnlTask::DnnlTask(const dnnl::primitive_desc &description, HostMemory &memory)
+    : memory(memory), description(description), primitive(description),
+      stream(dnnlEngine()) {
+  arguments[DNNL_ARG_SCRATCHPAD] = temporary(description.scratchpad_desc());
+}
+
+dnnl::memory DnnlTask::temporary(const dnnl::memory::desc &desc) {
+  dnnl::memory array(desc, dnnlEngine(), DNNL_MEMORY_NONE);
+  temporaries.emplace_back(array, reserved);
+  reserved += alignUp(sizeOf(desc));
+  return array;
+}
+
+dnnl::memory DnnlTask::prepareConstant(const DnnlOperand &operand,
+                                       const dnnl::memory::desc &wanted) {
+  const View &view = *operand.view;
+  bool stages = operand.staged != operand.stored;
+  if (!stages && wanted == operand.desc)
+    return {wanted, dnnlEngine(), memory.address(view, byteWidth(view.type))};
+
+  dnnl::memory kept(wanted, dnnlEngine(), memory.allocate(sizeOf(wanted)));
+  if (wanted == operand.desc) {
+    copyRows(operand.stored, memory.address(view), operand.staged,
+             bytesOf(kept));
+    return kept;
+  }
+  AlignedBytes staging = allocateAligned(sizeOf(operand.desc));
+  copyRows(operand.stored, memory.address(view), operand.staged, staging.get());
+  dnnl::memory plain(operand.desc, dnnlEngine(), staging.get());
+  dnnl::reorder(plain, kept).execute(stream, plain, kept);
+  stream.wait();
+  return kept;
+}
+
+void DnnlTask::bindInput(int argument, const DnnlOperand &operand) {
+  dnnl::memory::desc wanted =
+      description.query_md(dnnl::query::exec_arg_md, argument);
+  if (memory.isConstant(*operand.view)) {
+    arguments[argument] = prepareConstant(operand, wanted);
+    return;
+  }
+  std::byte *address = memory.address(*operand.view);
+  dnnl::memory array(operand.desc, dnnlEngine(), address);
+  if (operand.staged != operand.stored) {
+    array = temporary(operand.desc);
+    copiesIn.push_back({operand.stored, address, operand.staged, array});
+  }
+  if (wanted != operand.desc) {
+    dnnl::memory reordered = temporary(wanted);
+    reorders.push_back({dnnl::reorder(array, reordered), array, reordered});
+    array = reordered;
+  }
+  arguments[argument] = array;
+}
+
+void DnnlTask::bindOutput(const DnnlOperand &out, const View *residual,
+                          const Rows &residualRows) {
+  std::byte *address = memory.address(*out.view);
+  dnnl::memory array(out.desc, dnnlEngine(), address);
+  if (out.staged != out.stored) {
+    array = temporary(out.desc);
+    copyOut = Copy{out.stored, address, out.staged, array};
+  }
+  if (residual)
+    copiesIn.push_back(
+        {residualRows, memory.address(*residual), out.staged, array});
+  arguments[DNNL_ARG_DST] = array;
+}
+
+void DnnlTask::bindWeightScale(float scale) {
+  dnnl::memory array({{1}, toDnnl(DType::F32), dnnl::memory::format_tag::a},
+                     dnnlEngine());
+  std::memcpy(array.get_data_handle(), &scale, sizeof scale);
+  arguments[DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS] = array;
+}
+
+void DnnlTask::run(std::byte *workspace) {
+  for (const auto &[array, offset] : temporaries)
+    array.set_data_handle(workspace + offset);
+  for (const Copy &copy : copiesIn)
+    copyRows(copy.stored, copy.address, copy.staged, bytesOf(copy.array));
+  for (Reorder &reorder : reorders)
+    reorder.primitive.execute(stream, reorder.from, reorder.to);
+  primitive.execute(stream, arguments);
+  stream.wait();
+  if (copyOut)
+    copyRows(copyOut->staged, bytesOf(copyOut->array), copyOut->stored,
+             copyOut->address);
+}
+
+} // namespace amp::rt::cpu

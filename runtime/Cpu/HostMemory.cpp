@@ -1,0 +1,47 @@
+#include "Cpu/HostMemory.h"
+
+#include "Plan/Views.h"
+
+#include <cstring>
+
+namespace amp::rt::cpu {
+
+AlignedBytes allocateAligned(int64_t size) {
+  return AlignedBytes(static_cast<std::byte *>(
+      ::operator new(size, std::align_val_t{kBufferAlignment})));
+}
+
+HostMemory::HostMemory(const Plan &plan)
+    : plan(plan), arena(allocate(plan.arenaSize)) {
+  for (const Buffer &buffer : plan.buffers)
+    if (buffer.constant)
+      held += buffer.size;
+}
+
+std::byte *HostMemory::address(BufferId buffer, int64_t alignment) {
+  const Buffer &found = plan.buffers[buffer];
+  if (!found.constant)
+    return arena + found.offset;
+  // The verifier has shown that nothing writes a constant.
+  auto *bytes = const_cast<std::byte *>(found.constant.get());
+  if (reinterpret_cast<uintptr_t>(bytes) % alignment == 0)
+    return bytes;
+  std::byte *&copy = alignedCopies[buffer];
+  if (!copy) {
+    copy = allocate(found.size);
+    std::memcpy(copy, bytes, found.size);
+  }
+  return copy;
+}
+
+std::byte *HostMemory::address(const View &view, int64_t alignment) {
+  return address(view.buffer, alignment) + byteOffset(view);
+}
+
+std::byte *HostMemory::allocate(int64_t size) {
+  blocks.push_back(allocateAligned(size));
+  held += size;
+  return blocks.back().get();
+}
+
+} // namespace amp::rt::cpu

@@ -1,0 +1,129 @@
+#include "Cuda/ConvPlanner.h"
+
+#include "Plan/Views.h"
+
+#include <algorithm>
+
+namespace amp::rt::cuda {
+namespace {
+
+/// No engine asks for more than 16 bytes, and a cap lets more steps share.
+int64_t tensorAlignment(const View &view) {
+  return std::min<int64_t>(alignmentOf(byteOffset(view)), 16);
+}
+
+/// Everything that the graph of a step depends on.
+Dims signatureOf(const ConvStep &step) {
+  Dims signature = {static_cast<int64_t>(step.input.type),
+                    static_cast<int64_t>(step.activation),
+                    tensorAlignment(step.input),
+                    tensorAlignment(step.filter),
+                    tensorAlignment(step.out),
+                    step.bias ? tensorAlignment(*step.bias) : 0,
+                    step.residual ? tensorAlignment(*step.residual) : 0};
+  for (const Dims *list : {&step.input.dims, &step.filter.dims, &step.strides,
+                           &step.dilations, &step.padsBefore, &step.padsAfter})
+    signature.insert(signature.end(), list->begin(), list->end());
+  return signature;
+}
+
+/// A pointwise operation on the result so far.
+struct Stage {
+  cudnnPointwiseMode_t mode;
+  std::optional<CudnnTensor> operand;
+};
+
+CudnnTensor storedTensor(int64_t id, const View &view) {
+  return {id, view.type, view.dims, tensorAlignment(view)};
+}
+
+/// Residual, bias, activation: the order that the precompiled engines match.
+std::vector<Stage> stagesOf(const ConvStep &step) {
+  std::vector<Stage> stages;
+  if (step.residual)
+    stages.push_back(
+        {CUDNN_POINTWISE_ADD, storedTensor(kResidualId, *step.residual)});
+  if (step.bias) {
+    CudnnTensor bias = storedTensor(kBiasId, *step.bias);
+    bias.dims.assign(step.out.dims.size(), 1);
+    bias.dims[1] = step.out.dims[1];
+    stages.push_back({CUDNN_POINTWISE_ADD, bias});
+  }
+  if (step.activation != Activation::None)
+    stages.push_back({step.activation == Activation::Relu
+                          ? CUDNN_POINTWISE_RELU_FWD
+                          : CUDNN_POINTWISE_GELU_APPROX_TANH_FWD});
+  return stages;
+}
+
+Status buildGraph(CudnnGraph &graph, const ConvStep &step,
+                  std::span<const Stage> stages) {
+  // Only the last result is stored. Those before it stay in f32.
+  auto addResult = [&](int64_t stagesDone) {
+    if (stagesDone == std::ssize(stages))
+      return &graph.addTensor(storedTensor(kOutId, step.out));
+    return &graph.addTensor({.id = kResidualId + 1 + stagesDone,
+                             .dims = step.out.dims,
+                             .isVirtual = true});
+  };
+  const Descriptor &input = graph.addTensor(storedTensor(kInputId, step.input));
+  const Descriptor &filter =
+      graph.addTensor(storedTensor(kFilterId, step.filter));
+  int64_t stagesDone = 0;
+  const Descriptor *result = addResult(stagesDone);
+  graph.addConvolution(step, input, filter, *result);
+  for (const Stage &stage : stages) {
+    const Descriptor *next = addResult(++stagesDone);
+    graph.addPointwise(
+        stage.mode, *result,
+        stage.operand ? &graph.addTensor(*stage.operand) : nullptr, *next);
+    result = next;
+  }
+  return graph.finalize();
+}
+
+Expected<ConvPlan> planGraph(const CudnnTarget &target, const ConvStep &step,
+                             std::span<const Stage> stages,
+                             const EngineQuery &query) {
+  auto graph = std::make_unique<CudnnGraph>(target);
+  AMP_TRY(buildGraph(*graph, step, stages));
+  Expected<CudnnPlan> engine = chooseEngine(target, *graph, query);
+  AMP_TRY(engine.status());
+  return ConvPlan{std::move(graph), std::move(*engine),
+                  stages.size() == stagesOf(step).size()};
+}
+
+} // namespace
+
+Expected<ConvPlan> ConvPlanner::planOnce(const ConvStep &step) const {
+  std::vector<Stage> stages = stagesOf(step);
+  Status failure;
+  // The fallback list holds the engines that take anything, slowly, so a bare
+  // convolution from the first list is better than a fused one from there.
+  for (cudnnBackendHeurMode_t mode :
+       {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    EngineQuery query{mode, tf32 || step.input.type != DType::F32};
+    Expected<ConvPlan> plan = planGraph(target, step, stages, query);
+    if (!plan.ok() && !stages.empty())
+      plan = planGraph(target, step, {}, query);
+    if (plan.ok())
+      return plan;
+    failure = plan.status();
+  }
+  return failure.within("cuDNN cannot plan this " +
+                        std::string(toString(step.input.type)) +
+                        " convolution of " + toString(step.input.dims) +
+                        " with " + toString(step.filter.dims));
+}
+
+Expected<const ConvPlan *> ConvPlanner::plan(const ConvStep &step) {
+  Dims signature = signatureOf(step);
+  if (auto found = plans.find(signature); found != plans.end())
+    return &found->second;
+  Expected<ConvPlan> planned = planOnce(step);
+  AMP_TRY(planned.status());
+  return &plans.emplace(std::move(signature), std::move(*planned))
+              .first->second;
+}
+
+} // namespace amp::rt::cuda
