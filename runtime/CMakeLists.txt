@@ -40,6 +40,10 @@ amp_library(AmpRuntime
   Cuda/Module.cpp
   Cuda/Program.cpp
   Cuda/Symbols.cpp
+  Plan/FileIo.cpp
+  Plan/PlanFiles.cpp
+  Plan/PlanJson.cpp
+  Plan/Safetensors.cpp
   Plan/Verify.cpp
   Plan/VerifySteps.cpp
   Plan/Views.cpp

@@ -1,0 +1,173 @@
+// A .npz file is a zip archive of .npy files.
+#include "Npy.h"
+#include "amp/Formats/NumPy.h"
+
+#include <array>
+#include <deque>
+#include <fstream>
+#include <memory>
+#include <zip.h>
+
+namespace amp {
+namespace {
+
+using rt::Expected;
+using rt::Status;
+
+constexpr std::string_view kSuffix = ".npy";
+
+struct ZipDeleter {
+  void operator()(zip_t *archive) const { zip_discard(archive); }
+  void operator()(zip_file_t *file) const { zip_fclose(file); }
+};
+using Archive = std::unique_ptr<zip_t, ZipDeleter>;
+
+Expected<Archive> openArchive(const std::filesystem::path &path, int flags) {
+  int code = 0;
+  if (zip_t *archive = zip_open(path.c_str(), flags, &code))
+    return Archive(archive);
+  zip_error_t error;
+  zip_error_init_with_code(&error, code);
+  Status status = Status::error(zip_error_strerror(&error));
+  zip_error_fini(&error);
+  return status;
+}
+
+/// Says what a file is when it does not even start as an archive does.
+Status checkSignature(const std::filesystem::path &path) {
+  std::error_code error;
+  uintmax_t size = std::filesystem::file_size(path, error);
+  if (error)
+    return Status::error(error.message());
+  if (size == 0)
+    return Status::error("it is empty");
+  std::string start(6, '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    return Status::error(std::generic_category().message(errno));
+  file.read(start.data(), std::ssize(start));
+  if (start == "\x93NUMPY")
+    return Status::error("it is a .npy file, not a .npz archive");
+  return start.starts_with("PK") ? Status()
+                                 : Status::error("it is not a .npz archive");
+}
+
+Expected<rt::Tensor> readEntry(zip_t *archive, zip_int64_t index) {
+  std::unique_ptr<zip_file_t, ZipDeleter> file(
+      zip_fopen_index(archive, index, 0));
+  if (!file)
+    return Status::error(zip_strerror(archive));
+  return numpy::readArray([&](void *destination,
+                              size_t size) -> Expected<size_t> {
+    size_t total = 0;
+    // libzip returns what it has read before it reports a failure.
+    while (total < size) {
+      zip_int64_t got = zip_fread(
+          file.get(), static_cast<char *>(destination) + total, size - total);
+      if (got < 0)
+        return Status::error(zip_file_strerror(file.get()))
+            .within("it is damaged");
+      if (got == 0)
+        break;
+      total += got;
+    }
+    return total;
+  });
+}
+
+Expected<std::vector<NamedTensor>>
+readArchive(const std::filesystem::path &path) {
+  AMP_TRY(checkSignature(path));
+  Expected<Archive> opened = openArchive(path, ZIP_RDONLY);
+  AMP_TRY(opened.status().within("it is truncated or damaged"));
+  zip_t *archive = opened->get();
+
+  std::vector<NamedTensor> arrays;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
+    const char *entry = zip_get_name(archive, i, ZIP_FL_ENC_GUESS);
+    if (!entry)
+      return Status::error(zip_strerror(archive));
+    std::string name = entry;
+    if (name.ends_with('/'))
+      continue;
+    if (name.ends_with(kSuffix))
+      name.resize(name.size() - kSuffix.size());
+    Expected<rt::Tensor> tensor = readEntry(archive, i);
+    AMP_TRY(tensor.status().within("array '" + name + "'"));
+    arrays.push_back({std::move(name), std::move(*tensor)});
+  }
+  return arrays;
+}
+
+/// libzip reads `preamble` and `tensor` only when the archive is closed.
+Status addEntry(zip_t *archive, const std::string &name, std::string &preamble,
+                const rt::Tensor &tensor) {
+  std::array<zip_buffer_fragment_t, 2> pieces = {
+      {{reinterpret_cast<zip_uint8_t *>(preamble.data()), preamble.size()},
+       {reinterpret_cast<zip_uint8_t *>(
+            const_cast<std::byte *>(tensor.data.data())),
+        tensor.data.size()}}};
+  zip_source_t *source = zip_source_buffer_fragment(
+      archive, pieces.data(), tensor.data.empty() ? 1 : 2, 0);
+  if (!source)
+    return Status::error(zip_strerror(archive));
+  zip_int64_t index = zip_file_add(
+      archive, (name + std::string(kSuffix)).c_str(), source, ZIP_FL_ENC_GUESS);
+  if (index < 0) {
+    zip_source_free(source);
+    return Status::error(zip_error_code_zip(zip_get_error(archive)) ==
+                                 ZIP_ER_EXISTS
+                             ? "another array has the same name"
+                             : zip_strerror(archive));
+  }
+  // A fixed date, the first that zip can hold, makes equal arrays equal files.
+  constexpr zip_uint16_t kFirstDate = 1 << 5 | 1;
+  if (zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) != 0 ||
+      zip_file_set_dostime(archive, index, 0, kFirstDate, 0) != 0)
+    return Status::error(zip_strerror(archive));
+  return {};
+}
+
+Status writeArchive(const std::filesystem::path &path,
+                    std::span<const NamedTensor> arrays) {
+  std::deque<std::string> preambles;
+  std::deque<rt::Tensor> widened;
+  Expected<Archive> archive = openArchive(path, ZIP_CREATE | ZIP_TRUNCATE);
+  AMP_TRY(archive.status());
+  zip_set_archive_flag(archive->get(),
+                       ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1);
+  for (const auto &[name, given] : arrays) {
+    std::string context = "array '" + name + "'";
+    if (rt::checkedByteSize(given.type, given.dims) != std::ssize(given.data))
+      return Status::error("its data does not fit its shape").within(context);
+    const rt::Tensor &tensor =
+        given.type == rt::DType::BF16
+            ? widened.emplace_back(rt::convert(given, rt::DType::F32))
+            : given;
+    preambles.push_back(numpy::makePreamble(tensor.type, tensor.dims));
+    AMP_TRY(addEntry(archive->get(), name, preambles.back(), tensor)
+                .within(context));
+  }
+  // A successful close frees the archive, and a failed one does not.
+  zip_t *closing = archive->release();
+  if (zip_close(closing) == 0)
+    return {};
+  archive->reset(closing);
+  return Status::error(zip_strerror(closing));
+}
+
+} // namespace
+
+Expected<std::vector<NamedTensor>> readNpz(const std::filesystem::path &path) {
+  Expected<std::vector<NamedTensor>> arrays = readArchive(path);
+  AMP_TRY(arrays.status().within("cannot read '" + path.string() + "'"));
+  return arrays;
+}
+
+Status writeNpz(const std::filesystem::path &path,
+                std::span<const NamedTensor> arrays) {
+  return writeArchive(path, arrays)
+      .within("cannot write '" + path.string() + "'");
+}
+
+} // namespace amp

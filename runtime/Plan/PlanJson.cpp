@@ -1,0 +1,262 @@
+#include "Plan/PlanJson.h"
+
+#include "Guard.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace amp::rt {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kFormat = "amp-plan";
+/// Raise it with any change that an older reader would misread.
+constexpr int64_t kVersion = 1;
+
+/// In the order of Activation.
+constexpr std::array<std::string_view, 3> kActivations = {"none", "relu",
+                                                          "gelu_tanh"};
+/// In the order of Step::work.
+constexpr std::array<const char *, 3> kStepKinds = {"matmul", "conv", "kernel"};
+
+template <typename T, typename Record>
+constexpr bool kIs = std::is_same_v<std::remove_const_t<T>, Record>;
+
+/// Calls `field(name, member)` for each saved member, for the writer and the
+/// reader alike, so that the two cannot drift apart.
+template <typename T, typename Field>
+void forEachField(T &record, Field field) {
+  if constexpr (kIs<T, MatmulStep> || kIs<T, ConvStep>) {
+    field("out", record.out);
+    field("bias", record.bias);
+    field("residual", record.residual);
+    field("activation", record.activation);
+  }
+  if constexpr (kIs<T, MatmulStep>) {
+    field("lhs", record.lhs);
+    field("rhs", record.rhs);
+    field("alpha", record.alpha);
+    field("beta", record.beta);
+  } else if constexpr (kIs<T, ConvStep>) {
+    field("input", record.input);
+    field("filter", record.filter);
+    field("strides", record.strides);
+    field("dilations", record.dilations);
+    field("pads_before", record.padsBefore);
+    field("pads_after", record.padsAfter);
+    field("groups", record.groups);
+  } else if constexpr (kIs<T, KernelStep>) {
+    field("symbol", record.symbol);
+    field("arguments", record.arguments);
+    field("scalars", record.scalars);
+    field("grid", record.grid);
+    field("block", record.block);
+  } else if constexpr (kIs<T, KernelArgument>) {
+    field("buffer", record.buffer);
+    field("byte_offset", record.byteOffset);
+    field("byte_size", record.byteSize);
+    field("alignment", record.alignment);
+    field("writes", record.writes);
+  } else if constexpr (kIs<T, View>) {
+    field("buffer", record.buffer);
+    field("type", record.type);
+    field("offset", record.offset);
+    field("dims", record.dims);
+    field("strides", record.strides);
+  } else if constexpr (kIs<T, Port>) {
+    field("name", record.name);
+    field("type", record.type);
+    field("dims", record.dims);
+    field("buffer", record.buffer);
+  } else if constexpr (kIs<T, Buffer>) {
+    field("size", record.size);
+    field("offset", record.offset);
+  } else {
+    field("sm", record.target.sm);
+    field("exact", record.exact);
+    field("tf32", record.tf32);
+    field("arena_size", record.arenaSize);
+    field("buffers", record.buffers);
+    field("inputs", record.inputs);
+    field("outputs", record.outputs);
+    field("steps", record.steps);
+  }
+}
+
+template <typename T>
+Json toJson(const T &value) {
+  if constexpr (kIs<T, float>) {
+    // JSON has no numbers for these.
+    if (std::isnan(value))
+      return "nan";
+    if (std::isinf(value))
+      return value > 0 ? "inf" : "-inf";
+    return value;
+  } else if constexpr (std::is_integral_v<T> || kIs<T, std::string>) {
+    return value;
+  } else if constexpr (kIs<T, DType>) {
+    return toString(value);
+  } else if constexpr (kIs<T, Activation>) {
+    return kActivations[static_cast<size_t>(value)];
+  } else if constexpr (kIs<T, std::optional<View>>) {
+    return value ? toJson(*value) : Json();
+  } else if constexpr (std::ranges::range<T>) {
+    Json list = Json::array();
+    for (const auto &element : value)
+      list.push_back(toJson(element));
+    return list;
+  } else if constexpr (kIs<T, Step>) {
+    Json step =
+        std::visit([](const auto &work) { return toJson(work); }, value.work);
+    step["name"] = value.name;
+    step["kind"] = kStepKinds[value.work.index()];
+    return step;
+  } else {
+    Json object;
+    forEachField(value, [&](const char *name, const auto &member) {
+      object[name] = toJson(member);
+    });
+    if constexpr (kIs<T, Buffer>)
+      object["constant"] = value.constant != nullptr;
+    return object;
+  }
+}
+
+Status expect(bool holds, const char *what) {
+  return holds ? Status() : Status::error(std::string("expected ") + what);
+}
+
+/// Empty unless `json` is a string.
+std::string_view textOf(const Json &json) {
+  return json.is_string() ? json.get_ref<const std::string &>()
+                          : std::string_view();
+}
+
+template <typename T>
+Status fromJson(const Json &json, T &value);
+
+template <typename T>
+Status readField(const Json &object, const char *name, T &member) {
+  AMP_TRY(expect(object.is_object(), "an object"));
+  auto found = object.find(name);
+  if (found == object.end())
+    return Status::error(std::string("'") + name + "' is missing");
+  return fromJson(*found, member).within(name);
+}
+
+Status readFloat(const Json &json, float &value) {
+  std::string_view text = textOf(json);
+  if (text == "nan" || text == "inf" || text == "-inf") {
+    value = std::stof(std::string(text));
+    return {};
+  }
+  AMP_TRY(expect(json.is_number(), "a number"));
+  value = json.get<float>();
+  return {};
+}
+
+Status readStep(const Json &json, Step &step) {
+  std::string kind;
+  AMP_TRY(readField(json, "name", step.name));
+  AMP_TRY(readField(json, "kind", kind));
+  if (kind == kStepKinds[0])
+    return fromJson(json, step.work.emplace<0>());
+  if (kind == kStepKinds[1])
+    return fromJson(json, step.work.emplace<1>());
+  if (kind == kStepKinds[2])
+    return fromJson(json, step.work.emplace<2>());
+  return Status::error("unknown kind of step '" + kind + "'");
+}
+
+template <typename T>
+Status fromJson(const Json &json, T &value) {
+  if constexpr (kIs<T, float>) {
+    return readFloat(json, value);
+  } else if constexpr (kIs<T, bool>) {
+    AMP_TRY(expect(json.is_boolean(), "true or false"));
+    value = json.get<bool>();
+  } else if constexpr (std::is_integral_v<T>) {
+    AMP_TRY(expect(json.is_number_integer(), "an integer"));
+    AMP_TRY(expect(json.is_number_unsigned()
+                       ? std::in_range<T>(json.get<uint64_t>())
+                       : std::in_range<T>(json.get<int64_t>()),
+                   "a smaller integer"));
+    value = json.get<T>();
+  } else if constexpr (kIs<T, std::string>) {
+    AMP_TRY(expect(json.is_string(), "a string"));
+    value = textOf(json);
+  } else if constexpr (kIs<T, DType>) {
+    std::optional<DType> type = parseDType(textOf(json));
+    if (!type)
+      return Status::error("expected an element type");
+    value = *type;
+  } else if constexpr (kIs<T, Activation>) {
+    auto found = std::ranges::find(kActivations, textOf(json));
+    AMP_TRY(expect(found != kActivations.end(), "an activation"));
+    value = static_cast<Activation>(found - kActivations.begin());
+  } else if constexpr (kIs<T, std::optional<View>>) {
+    return json.is_null() ? Status() : fromJson(json, value.emplace());
+  } else if constexpr (std::ranges::range<T>) {
+    AMP_TRY(expect(json.is_array(), "a list"));
+    if constexpr (requires { value.resize(0); })
+      value.resize(json.size());
+    AMP_TRY(expect(json.size() == value.size(), "a list of another length"));
+    for (size_t i = 0; i < value.size(); ++i)
+      AMP_TRY(fromJson(json[i], value[i]).within("item " + std::to_string(i)));
+  } else if constexpr (kIs<T, Step>) {
+    return readStep(json, value);
+  } else {
+    Status status;
+    forEachField(value, [&](const char *name, auto &member) {
+      if (status.ok())
+        status = readField(json, name, member);
+    });
+    return status;
+  }
+  return {};
+}
+
+Expected<ParsedPlan> readPlan(const Json &json) {
+  std::string format;
+  if (!readField(json, "format", format).ok() || format != kFormat)
+    return Status::error("it is not an amp-opt plan");
+  int64_t version = 0;
+  AMP_TRY(readField(json, "version", version));
+  if (version != kVersion)
+    return Status::error("the plan has version " + std::to_string(version) +
+                         ", but this build reads version " +
+                         std::to_string(kVersion) +
+                         "; compile the model again");
+
+  ParsedPlan parsed;
+  parsed.plan.target.kind = DeviceKind::Cuda;
+  AMP_TRY(fromJson(json, parsed.plan));
+  for (BufferId id = 0; id < std::ssize(parsed.plan.buffers); ++id) {
+    bool isConstant = false;
+    AMP_TRY(readField(json["buffers"][id], "constant", isConstant)
+                .within("buffers: item " + std::to_string(id)));
+    if (isConstant)
+      parsed.constants.push_back(id);
+  }
+  return parsed;
+}
+
+} // namespace
+
+std::string printPlanJson(const Plan &plan) {
+  Json json = toJson(plan);
+  json["format"] = kFormat;
+  json["version"] = kVersion;
+  // A model's names need not be valid UTF-8.
+  return json.dump(1, ' ', /*ensure_ascii=*/false,
+                   Json::error_handler_t::replace) +
+         "\n";
+}
+
+Expected<ParsedPlan> parsePlanJson(const std::string &text) {
+  return guard([&] { return readPlan(Json::parse(text)); });
+}
+
+} // namespace amp::rt

@@ -1,0 +1,19 @@
+// A plan's JSON form, which is everything but its PTX and its constants' bytes.
+#pragma once
+
+#include "amp/Runtime/Plan.h"
+
+namespace amp::rt {
+
+std::string printPlanJson(const Plan &plan);
+
+struct ParsedPlan {
+  Plan plan;
+  /// The buffers that are constants, and have yet to be given their bytes.
+  std::vector<BufferId> constants;
+};
+
+/// Checks the version and the form. It does not verify the plan.
+Expected<ParsedPlan> parsePlanJson(const std::string &text);
+
+} // namespace amp::rt
