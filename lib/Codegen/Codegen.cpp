@@ -1,10 +1,66 @@
 #include "amp/Codegen/Codegen.h"
 
-mlir::FailureOr<amp::rt::Plan> amp::compilePlan(mlir::func::FuncOp function,
-                                                const CodegenOptions &) {
-  return function.emitError("this build has no code generator");
+#include "Graph/Prepare.h"
+#include "Steps/PlanBuilder.h"
+#include "Targets/Targets.h"
+
+using namespace mlir;
+
+namespace amp {
+
+static void loadKernelDialects(MLIRContext *context) {
+  DialectRegistry registry;
+  registerCodegenDialects(registry);
+  context->appendDialectRegistry(registry);
+  for (StringRef name : registry.getDialectNames())
+    context->getOrLoadDialect(name);
 }
 
-void amp::registerCodegenDialects(mlir::DialectRegistry &) {}
+FailureOr<codegen::Draft> codegen::draftPlan(func::FuncOp function,
+                                             const CodegenOptions &options) {
+  if (options.target.kind == rt::DeviceKind::Cuda &&
+      options.target.sm < kOldestSm)
+    return emitError(function.getLoc())
+           << "cannot compile for sm_" << options.target.sm
+           << ": the oldest supported GPU is sm_" << kOldestSm;
+  if (failed(checkRunnable(function)))
+    return failure();
+  loadKernelDialects(function.getContext());
+  prepare(function, options);
 
-void amp::registerCodegenPasses() {}
+  Draft draft{{options.target, options.exact, options.tf32},
+              KernelModule(function.getContext(), options)};
+  PlanBuilder(draft).build(function);
+  planArena(draft.plan);
+  return draft;
+}
+
+FailureOr<rt::Plan> compilePlan(func::FuncOp function,
+                                const CodegenOptions &options) {
+  FailureOr<codegen::Draft> draft = codegen::draftPlan(function, options);
+  if (failed(draft))
+    return failure();
+  rt::Plan &plan = draft->plan;
+  ModuleOp kernels = draft->kernels.getModule();
+  bool cuda = options.target.kind == rt::DeviceKind::Cuda;
+  if (!draft->kernels.empty() && cuda) {
+    FailureOr<std::string> ptx = codegen::compileToPtx(kernels, options);
+    if (failed(ptx))
+      return failure();
+    plan.ptx = std::move(*ptx);
+  } else if (!draft->kernels.empty()) {
+    auto code = codegen::compileForHost(kernels);
+    if (failed(code))
+      return failure();
+    plan.hostCode = std::move(*code);
+  }
+  if (rt::Status status = rt::verify(plan); !status.ok())
+    return emitError(function.getLoc(), status.message());
+  return std::move(plan);
+}
+
+void registerCodegenDialects(DialectRegistry &registry) {
+  codegen::addKernelDialects(registry);
+}
+
+} // namespace amp

@@ -1,0 +1,137 @@
+#include "Graph/OpKinds.h"
+
+#include "amp/Dialect/Constants.h"
+
+using namespace mlir;
+
+namespace amp::codegen {
+
+OpKind getKind(Operation *op) {
+  if (isa<ConstantOp, NoneOp>(op))
+    return OpKind::Constant;
+  if (isa<ConstantOfShapeOp, RangeOp>(op))
+    return OpKind::Generator;
+  if (isReshape(op) || isa<TransposeOp, ExpandOp, TileOp, SplitOp, SliceOp>(op))
+    return OpKind::View;
+  if (op->hasTrait<Pointwise>() || isa<BatchNormOp>(op))
+    return OpKind::Pointwise;
+  if (isa<ConcatOp, GatherOp, GatherElementsOp, PadOp>(op))
+    return OpKind::Movement;
+  if (auto resize = dyn_cast<ResizeOp>(op))
+    return resize.getMode() == "nearest" ? OpKind::Movement : OpKind::Window;
+  if (isa<MatmulOp, GemmOp, ConvOp, MaxPoolOp, AveragePoolOp>(op))
+    return OpKind::Window;
+  return OpKind::Row;
+}
+
+bool isReshape(Operation *op) {
+  return isa<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp, IdentityOp>(op);
+}
+
+bool isLibraryCall(Operation *op) {
+  if (!isa<MatmulOp, GemmOp, ConvOp>(op))
+    return false;
+  Value result = op->getResult(0);
+  Type element = getElementType(result);
+  if (!element.isFloat() || isEmpty(result) || isEmpty(op->getOperand(0)))
+    return false;
+  return !isa<ConvOp>(op) || (!element.isF64() && getRank(result) <= 5);
+}
+
+bool isWideConcat(Operation *op) {
+  constexpr unsigned kMaxChoices = 4;
+  return isa<ConcatOp>(op) && op->getNumOperands() > kMaxChoices;
+}
+
+SmallVector<Value> getDataOperands(Operation *op) {
+  SmallVector<Value> operands = op->getOperands();
+  OpKind kind = getKind(op);
+  if (isa<ConstantOfShapeOp>(op))
+    operands.clear();
+  else if (auto range = dyn_cast<RangeOp>(op))
+    operands = {range.getStart(), range.getDelta()};
+  else if (auto pad = dyn_cast<PadOp>(op))
+    operands = {pad.getInput(), pad.getFill()};
+  else if (kind == OpKind::View || op->hasTrait<Reduction>() ||
+           isa<ResizeOp>(op))
+    operands.resize(1);
+  llvm::erase_if(operands, [](Value operand) {
+    return !operand || isa<NoneType>(operand.getType());
+  });
+  return operands;
+}
+
+rt::Dims RowSpace::getReducedShape() const {
+  rt::Dims reduced = shape;
+  for (int64_t axis : axes)
+    reduced[axis] = 1;
+  return reduced;
+}
+
+int64_t RowSpace::getRowCount() const { return getCount(getReducedShape()); }
+
+static int64_t getIntAttribute(Operation *op, StringRef name,
+                               int64_t fallback) {
+  auto attribute = op->getAttrOfType<IntegerAttr>(name);
+  return attribute ? attribute.getInt() : fallback;
+}
+
+RowSpace getRowSpace(Operation *op) {
+  Value input = op->getOperand(0);
+  RowSpace space{getShape(input), {}};
+  auto from = [&](int64_t first) {
+    for (int64_t axis = first; axis < getRank(input); ++axis)
+      space.axes.push_back(axis);
+  };
+  if (op->hasTrait<Reduction>()) {
+    if (Value axes = detail::getPresent(op->getOperands(), 1);
+        axes && !isEmpty(axes))
+      for (int64_t axis : getInts(getConstant(axes)))
+        space.axes.push_back(wrapAxis(axis, input));
+    llvm::sort(space.axes);
+    space.axes.erase(llvm::unique(space.axes), space.axes.end());
+    if (space.axes.empty() && !getIntAttribute(op, "noop_with_empty_axes", 0))
+      from(0);
+  } else if (isa<GlobalMaxPoolOp, GlobalAveragePoolOp, InstanceNormOp>(op)) {
+    from(2);
+  } else if (getRank(input) > 0) {
+    int64_t fallback = isa<ArgMaxOp, ArgMinOp>(op) ? 0 : -1;
+    int64_t axis = wrapAxis(getIntAttribute(op, "axis", fallback), input);
+    if (isa<LayerNormOp, RmsNormOp>(op) || op->hasAttr("flatten"))
+      from(axis);
+    else
+      space.axes = {axis};
+  }
+  return space;
+}
+
+bool isNormalisation(Operation *op) {
+  return isa<SoftmaxOp, LogSoftmaxOp, LayerNormOp, RmsNormOp, InstanceNormOp>(
+      op);
+}
+
+SmallVector<WindowAxis> resolveWindow(Operation *op) {
+  Shape kernel;
+  if (auto conv = dyn_cast<ConvOp>(op))
+    kernel = getShape(conv.getFilter()).drop_front(2);
+  else
+    kernel = op->getAttrOfType<DenseI64ArrayAttr>("kernel_shape");
+  SmallVector<WindowAxis> window =
+      getWindow(op, kernel).value_or(SmallVector<WindowAxis>());
+  for (auto [axis, size] :
+       llvm::zip(window, getShape(op->getOperand(0)).drop_front(2)))
+    axis = axis.resolve(size);
+  return window;
+}
+
+int64_t countTapCopies(Operation *op) {
+  // Interpolation and contractions are costed as the largest unrolled window.
+  if (!isa<MaxPoolOp, AveragePoolOp>(op))
+    return kMaxUnrolledTaps;
+  int64_t taps = 1;
+  for (const WindowAxis &axis : resolveWindow(op))
+    taps *= axis.kernel;
+  return taps <= kMaxUnrolledTaps ? taps : 1;
+}
+
+} // namespace amp::codegen

@@ -1,0 +1,154 @@
+#include "Graph/Prepare.h"
+
+#include "Graph/OpKinds.h"
+#include "amp/Dialect/Constants.h"
+
+using namespace mlir;
+
+namespace amp::codegen {
+namespace {
+
+Value makeConstant(ImplicitLocOpBuilder &b, ElementsAttr elements) {
+  return ConstantOp::create(b, elements.getType(), elements);
+}
+
+Value makeInts(ImplicitLocOpBuilder &b, Shape shape, ArrayRef<int64_t> values) {
+  auto type = RankedTensorType::get(shape, b.getI64Type());
+  return makeConstant(b, DenseElementsAttr::get(type, values));
+}
+
+Value makeCast(ImplicitLocOpBuilder &b, Value value, Type element) {
+  if (getElementType(value) == element)
+    return value;
+  if (ElementsAttr elements = getConstant(value); elements && element.isFloat())
+    return makeConstant(b, convertElements(elements, element));
+  return CastOp::create(b, withElementType(value.getType(), element), value);
+}
+
+void foldMeasure(ImplicitLocOpBuilder &b, Operation *op) {
+  Value input = op->getOperand(0), result = op->getResult(0);
+  rt::Dims values = {getCount(getShape(input))};
+  if (auto shape = dyn_cast<ShapeOp>(op)) {
+    int64_t start = wrapAxis(static_cast<int64_t>(shape.getStart()), input);
+    values = getShape(input).slice(
+        std::clamp<int64_t>(start, 0, getRank(input)), getShape(result)[0]);
+  }
+  result.replaceAllUsesWith(makeCast(b, makeInts(b, getShape(result), values),
+                                     getElementType(result)));
+  op->erase();
+}
+
+/// Makes `op` compute in f32, with casts around it.
+void widen(ImplicitLocOpBuilder &b, Operation *op) {
+  for (OpOperand &use : op->getOpOperands())
+    if (!isa<NoneType>(use.get().getType()))
+      use.set(makeCast(b, use.get(), b.getF32Type()));
+  Value result = op->getResult(0);
+  Type narrow = result.getType();
+  result.setType(withElementType(narrow, b.getF32Type()));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfter(op);
+  auto cast = CastOp::create(b, narrow, result);
+  result.replaceAllUsesExcept(cast, cast);
+}
+
+/// A kernel can take only so many pointers, so a longer list becomes a tree.
+constexpr size_t kMaxOperands = 32;
+
+void splitVariadic(ImplicitLocOpBuilder &b, Operation *op) {
+  if (isLow(getElementType(op->getResult(0))))
+    widen(b, op);
+  Value result = op->getResult(0);
+  StringRef name = isa<MeanOp>(op) ? SumOp::getOperationName()
+                                   : op->getName().getStringRef();
+  SmallVector<Value> level = op->getOperands();
+  while (level.size() > 1) {
+    SmallVector<Value> next;
+    for (ArrayRef<Value> rest = level; !rest.empty();) {
+      ArrayRef<Value> part = rest.take_front(kMaxOperands);
+      OperationState state(b.getLoc(), name, part, result.getType());
+      next.push_back(b.create(state)->getResult(0));
+      rest = rest.drop_front(part.size());
+    }
+    level = std::move(next);
+  }
+  Value total = level.front();
+  if (isa<MeanOp>(op)) {
+    Value count = makeInts(b, {}, int64_t{op->getNumOperands()});
+    Type scalar = RankedTensorType::get({}, getElementType(result));
+    total = DivOp::create(b, result.getType(), total,
+                          CastOp::create(b, scalar, count));
+  }
+  result.replaceAllUsesWith(total);
+  op->erase();
+}
+
+RankedTensorType withChannels(Value value, int64_t channels) {
+  rt::Dims shape = getShape(value);
+  shape[1] = channels;
+  return RankedTensorType::get(shape, getElementType(value));
+}
+
+ElementsAttr padFilter(Value filter, int64_t channels) {
+  RankedTensorType type = withChannels(filter, channels);
+  ConstantBytes source = getBytes(getConstant(filter));
+  size_t filters = type.getDimSize(0);
+  size_t before = source.bytes.size() / filters;
+  size_t after = before / getShape(filter)[1] * channels;
+  auto padded = std::make_shared<std::vector<char>>(filters * after);
+  for (size_t i = 0; i < filters; ++i)
+    llvm::copy(source.bytes.slice(i * before, before),
+               padded->data() + i * after);
+  return makeElements(type, "padded_filter", {*padded, padded});
+}
+
+/// Tensor cores take low channels in eights. The zeros cost little, as they
+/// join the kernel that produces the input or makes it channels-last.
+void padChannels(ImplicitLocOpBuilder &b, ConvOp conv) {
+  Value input = conv.getInput();
+  int64_t channels = getShape(input)[1];
+  auto padded = static_cast<int64_t>(llvm::alignTo(channels, 8));
+  if (padded == channels || conv.getGroup() != 1 ||
+      !isLow(getElementType(input)) || !getConstant(conv.getFilter()))
+    return;
+  // A library call's result would need a copy just for this.
+  Operation *source = input.getDefiningOp();
+  while (isa_and_nonnull<ReluOp, AddOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  if (isa_and_nonnull<ConvOp>(source))
+    return;
+
+  rt::Dims pads(2 * getRank(input));
+  pads[getRank(input) + 1] = padded - channels;
+  OperationState state(b.getLoc(), PadOp::getOperationName(),
+                       {input, makeInts(b, std::ssize(pads), pads)},
+                       withChannels(input, padded));
+  conv.getInputMutable().set(b.create(state)->getResult(0));
+  conv.getFilterMutable().set(
+      makeConstant(b, padFilter(conv.getFilter(), padded)));
+}
+
+} // namespace
+
+void prepare(func::FuncOp function, const CodegenOptions &options) {
+  constexpr int kFirstSmWithBF16 = 80;
+  bool cuda = options.target.kind == rt::DeviceKind::Cuda;
+  for (Operation &each : llvm::make_early_inc_range(function.front())) {
+    Operation *op = &each;
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    if (isa<ShapeOp, SizeOp>(op)) {
+      foldMeasure(b, op);
+    } else if (isa<MaxOp, MinOp, SumOp, MeanOp>(op)) {
+      if (op->getNumOperands() > kMaxOperands)
+        splitVariadic(b, op);
+    } else if (cuda && isLibraryCall(op)) {
+      if (options.target.sm < kFirstSmWithBF16 &&
+          getElementType(op->getResult(0)).isBF16())
+        widen(b, op);
+      if (auto conv = dyn_cast<ConvOp>(op))
+        padChannels(b, conv);
+    }
+  }
+}
+
+} // namespace amp::codegen

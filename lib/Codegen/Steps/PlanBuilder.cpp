@@ -1,0 +1,159 @@
+#include "Steps/PlanBuilder.h"
+
+#include "amp/Dialect/Names.h"
+
+using namespace mlir;
+
+namespace amp::codegen {
+namespace {
+
+std::string joinNames(ArrayRef<Operation *> ops) {
+  SetVector<StringRef> names;
+  for (Operation *op : ops)
+    names.insert(getNodeName(op).empty() ? getOpType(op) : getNodeName(op));
+  return llvm::join(names, ", ");
+}
+
+bool touchesLow(Operation *op) {
+  return llvm::any_of(getDataOperands(op), [](Value operand) {
+    return isLow(getElementType(operand));
+  });
+}
+
+rt::Port makePort(std::string name, const rt::View &view) {
+  return {std::move(name), view.type, view.dims, view.buffer};
+}
+
+} // namespace
+
+void PlanBuilder::build(func::FuncOp function) {
+  Block &block = function.front();
+  Partition partition = fuse(block, plan.exact);
+  layouts = assignLayouts(block, partition);
+
+  for (BlockArgument input : block.getArguments())
+    plan.inputs.push_back(makePort(getInputName(function, input.getArgNumber()),
+                                   allocate(input, Layout::RowMajor)));
+
+  for (Operation &op : block) {
+    for (Value result : op.getResults()) {
+      if (auto group = partition.groups.find(result);
+          group != partition.groups.end())
+        addGroup(group->second);
+      auto found = partition.calls.find(result);
+      if (found == partition.calls.end())
+        continue;
+      const LibraryCall &call = found->second;
+      rt::Step step{joinNames(call.ops), {}};
+      if (isa<ConvOp>(call.getContraction()))
+        step.work = makeConvStep(*this, call);
+      else
+        step.work = makeMatmulStep(*this, call);
+      plan.steps.push_back(std::move(step));
+    }
+  }
+
+  for (OpOperand &output : block.getTerminator()->getOpOperands()) {
+    Value value = output.get();
+    rt::View view = getView(value);
+    if (view.offset != 0 || !isPacked(view, Layout::RowMajor))
+      view = copy(value, getShape(value), Layout::RowMajor);
+    plan.outputs.push_back(
+        makePort(getOutputName(function, output.getOperandNumber()), view));
+  }
+}
+
+void PlanBuilder::addGroup(const Group &group) {
+  Value root = group.root;
+  Layout layout = layouts.lookup(root);
+  if (isEmpty(root)) {
+    allocate(root, layout);
+    return;
+  }
+  if (std::optional<rt::View> alias = storage.findAlias(root))
+    return storage.bind(root, *alias);
+
+  rt::View out = storage.allocate(getElementType(root), getShape(root), layout);
+  if (Operation *op = root.getDefiningOp(); isWideConcat(op)) {
+    int64_t axis =
+        wrapAxis(static_cast<int64_t>(cast<ConcatOp>(op).getAxis()), root);
+    rt::View place = out;
+    for (Value part : op->getOperands()) {
+      place.dims = getShape(part);
+      if (!isEmpty(part))
+        addKernel(group, part, place);
+      place.offset += place.dims[axis] * place.strides[axis];
+    }
+  } else {
+    addKernel(group, root, out);
+  }
+  // Only now, or the kernel would load the value that it is to compute.
+  storage.bind(root, out);
+}
+
+void PlanBuilder::addKernel(const Group &group, Value value,
+                            const rt::View &out) {
+  KernelSpec spec{value, out, layouts.lookup(group.root)};
+  spec.cost = group.cost;
+  spec.touchesLow =
+      isLow(getElementType(value)) || llvm::any_of(group.ops, touchesLow);
+  for (Operation *op : group.ops)
+    if (getKind(op) == OpKind::Row)
+      spec.rowOps.push_back(op);
+  // Rows are read several times and written once at most.
+  if (!spec.rowOps.empty())
+    spec.layout = layouts.lookup(spec.rowOps.front()->getOperand(0));
+  plan.steps.push_back({joinNames(group.ops), kernels.add(spec, storage)});
+}
+
+rt::View PlanBuilder::allocate(Value value, Layout layout) {
+  rt::View view =
+      storage.allocate(getElementType(value), getShape(value), layout);
+  storage.bind(value, view);
+  return view;
+}
+
+rt::View PlanBuilder::getView(Value value) {
+  return storage.find(value).value_or(rt::View());
+}
+
+rt::View PlanBuilder::getBroadcastView(Value value, Shape shape) {
+  return broadcast(getView(value), shape);
+}
+
+rt::View PlanBuilder::getPacked(Value value, Shape shape, Layout layout) {
+  rt::View view = getBroadcastView(value, shape);
+  if (!isPacked(view, layout) ||
+      view.offset * rt::byteWidth(view.type) % kVectorBytes != 0)
+    view = copy(value, shape, layout);
+  view.strides = getPackedStrides(layout, shape);
+  return view;
+}
+
+rt::View PlanBuilder::copy(Value value, Shape shape, Layout layout) {
+  for (const rt::View &known : copies[value])
+    if (Shape(known.dims) == shape && isPacked(known, layout))
+      return known;
+
+  rt::View from = getBroadcastView(value, shape), to;
+  if (storage.isConstant(from)) {
+    to = storage.repackConstant(from, layout);
+  } else {
+    // A stand-in for the value gives the kernel the broadcast shape.
+    Type element = getElementType(value);
+    Block scratch;
+    Value source = scratch.addArgument(RankedTensorType::get(shape, element),
+                                       value.getLoc());
+    storage.bind(source, from);
+    to = storage.allocate(element, shape, layout);
+    KernelSpec spec{source, to, layout};
+    spec.touchesLow = isLow(element);
+    plan.steps.push_back(
+        {"copy of " + describeSource(value), kernels.add(spec, storage)});
+    storage.unbind(source);
+  }
+  copies[value].push_back(to);
+  return to;
+}
+
+} // namespace amp::codegen

@@ -1,0 +1,59 @@
+// Turns a function's calls and groups into steps over buffers.
+#pragma once
+
+#include "Graph/Layouts.h"
+#include "Kernels/Kernel.h"
+
+namespace amp::codegen {
+
+/// A plan that lacks only its compiled kernels, and the module that has them.
+struct Draft {
+  rt::Plan plan;
+  KernelModule kernels;
+};
+/// compilePlan, up to the compiling of kernels.
+mlir::FailureOr<Draft> draftPlan(mlir::func::FuncOp function,
+                                 const CodegenOptions &options);
+
+class PlanBuilder {
+public:
+  explicit PlanBuilder(Draft &draft)
+      : plan(draft.plan), kernels(draft.kernels), storage(plan.buffers) {}
+
+  /// Adds the ports, the buffers and the steps. Slots have no offsets yet.
+  void build(mlir::func::FuncOp function);
+
+  /// Where a stored value lies.
+  rt::View getView(Value value);
+  /// The same after broadcasting it to `shape`.
+  rt::View getBroadcastView(Value value, Shape shape);
+  /// The value, broadcast to `shape`, packed in `layout` and aligned as the
+  /// libraries like it. It is copied if it does not lie so already.
+  rt::View getPacked(Value value, Shape shape, Layout layout);
+  rt::View getPacked(Value value, Layout layout) {
+    return getPacked(value, getShape(value), layout);
+  }
+  /// A slot for a value that the next step writes.
+  rt::View allocate(Value value, Layout layout);
+
+private:
+  void addGroup(const Group &group);
+  void addKernel(const Group &group, Value value, const rt::View &out);
+  rt::View copy(Value value, Shape shape, Layout layout);
+
+  rt::Plan &plan;
+  KernelModule &kernels;
+  Storage storage;
+  llvm::DenseMap<Value, Layout> layouts;
+  /// What `copy` has made of each value.
+  llvm::DenseMap<Value, std::vector<rt::View>> copies;
+};
+
+/// These may add the steps that bring operands into a form that libraries take.
+rt::MatmulStep makeMatmulStep(PlanBuilder &builder, const LibraryCall &call);
+rt::ConvStep makeConvStep(PlanBuilder &builder, const LibraryCall &call);
+
+/// Drops the buffers that nothing uses, and gives each slot its place.
+void planArena(rt::Plan &plan);
+
+} // namespace amp::codegen

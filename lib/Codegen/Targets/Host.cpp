@@ -1,0 +1,165 @@
+// Compiles CPU kernels for this processor, into this process.
+#include "Targets/Targets.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <cmath>
+#include <cstring>
+#include <mutex>
+
+namespace orc = llvm::orc;
+
+namespace amp::codegen {
+namespace {
+
+class JitCode final : public rt::HostCode {
+public:
+  rt::HostKernel find(const std::string &symbol) const override {
+    return kernels.lookup(symbol);
+  }
+
+  std::unique_ptr<orc::LLJIT> jit;
+  llvm::StringMap<rt::HostKernel> kernels;
+};
+
+template <typename From, typename To>
+To convertFloat(From x) {
+  return static_cast<To>(x);
+}
+
+/// Everything that compiled code may call. The process need not export these,
+/// and libamp.so does not.
+orc::SymbolMap getHelpers(orc::LLJIT &jit) {
+  orc::SymbolMap helpers;
+  auto add = [&](llvm::StringRef name, auto *function) {
+    helpers[jit.mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(function),
+                                          llvm::JITSymbolFlags::Exported |
+                                              llvm::JITSymbolFlags::Callable};
+  };
+  // Besides what the kernels name: what LLVM rewrites that to, and what stands
+  // in for the instructions that an old processor lacks.
+#define AMP_MATH(name, ...)                                                    \
+  add(#name, static_cast<double (*)(__VA_ARGS__)>(::name));                    \
+  add(#name "f", ::name##f)
+  AMP_MATH(ceil, double);
+  AMP_MATH(cos, double);
+  AMP_MATH(erf, double);
+  AMP_MATH(erfc, double);
+  AMP_MATH(exp, double);
+  AMP_MATH(exp2, double);
+  AMP_MATH(exp10, double);
+  AMP_MATH(expm1, double);
+  AMP_MATH(floor, double);
+  AMP_MATH(fma, double, double, double);
+  AMP_MATH(fmod, double, double);
+  AMP_MATH(ldexp, double, int);
+  AMP_MATH(log, double);
+  AMP_MATH(log1p, double);
+  AMP_MATH(pow, double, double);
+  AMP_MATH(sin, double);
+  AMP_MATH(sqrt, double);
+  AMP_MATH(tanh, double);
+#undef AMP_MATH
+  add("roundeven", static_cast<double (*)(double)>(::nearbyint));
+  add("roundevenf", ::nearbyintf);
+  add("sincos", ::sincos);
+  add("sincosf", ::sincosf);
+  add("memcpy", ::memcpy);
+  add("memmove", ::memmove);
+  add("memset", ::memset);
+  add("__extendhfsf2", convertFloat<_Float16, float>);
+  add("__extendhfdf2", convertFloat<_Float16, double>);
+  add("__truncsfhf2", convertFloat<float, _Float16>);
+  add("__truncdfhf2", convertFloat<double, _Float16>);
+  return helpers;
+}
+
+/// Puts a function with HostKernel's signature in front of `kernel`, which has
+/// the work items and then each pointer as parameters.
+void addEntry(llvm::Function &kernel) {
+  std::string name = kernel.getName().str();
+  kernel.setName(name + "_body");
+  kernel.setLinkage(llvm::GlobalValue::InternalLinkage);
+  kernel.addFnAttr(llvm::Attribute::NoInline);
+
+  llvm::IRBuilder<> b(kernel.getContext());
+  llvm::Type *pointer = b.getPtrTy(), *i64 = b.getInt64Ty();
+  auto *entry = llvm::Function::Create(
+      llvm::FunctionType::get(b.getVoidTy(), {pointer, pointer, i64, i64},
+                              false),
+      llvm::GlobalValue::ExternalLinkage, name, kernel.getParent());
+  entry->setDoesNotThrow();
+  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", entry));
+  llvm::SmallVector<llvm::Value *> operands = {entry->getArg(2),
+                                               entry->getArg(3)};
+  for (size_t i = 0; i + 2 < kernel.arg_size(); ++i)
+    operands.push_back(b.CreateLoad(
+        pointer, b.CreateConstGEP1_64(pointer, entry->getArg(0), i)));
+  b.CreateCall(&kernel, operands);
+  b.CreateRetVoid();
+}
+
+llvm::Error compile(mlir::ModuleOp kernels, JitCode &code) {
+  auto host = orc::JITTargetMachineBuilder::detectHost();
+  if (!host)
+    return host.takeError();
+  auto machine = host->createTargetMachine();
+  if (!machine)
+    return machine.takeError();
+
+  auto context = std::make_unique<llvm::LLVMContext>();
+  std::unique_ptr<llvm::Module> module =
+      lowerToLlvm(kernels, rt::DeviceKind::Cpu, **machine, *context);
+  if (!module)
+    return llvm::createStringError("the kernels did not lower");
+  for (llvm::Function &function : *module)
+    if (!function.isDeclaration())
+      code.kernels[function.getName()] = nullptr;
+  for (llvm::StringRef name : code.kernels.keys())
+    addEntry(*module->getFunction(name));
+  optimize(*module, **machine);
+  orc::ThreadSafeModule ready(std::move(module), std::move(context));
+
+  if (llvm::Error error = orc::LLJITBuilder()
+                              .setJITTargetMachineBuilder(std::move(*host))
+                              .setLinkProcessSymbolsByDefault(false)
+                              .setPlatformSetUp(orc::setUpInactivePlatform)
+                              .create()
+                              .moveInto(code.jit))
+    return error;
+  orc::LLJIT &jit = *code.jit;
+  if (llvm::Error error =
+          jit.getMainJITDylib().define(orc::absoluteSymbols(getHelpers(jit))))
+    return error;
+  if (llvm::Error error = jit.addIRModule(std::move(ready)))
+    return error;
+  for (auto &[name, kernel] : code.kernels) {
+    llvm::Expected<orc::ExecutorAddr> address = jit.lookup(name);
+    if (!address)
+      return address.takeError();
+    kernel = address->toPtr<rt::HostKernel>();
+  }
+  return llvm::Error::success();
+}
+
+} // namespace
+
+mlir::FailureOr<std::shared_ptr<const rt::HostCode>>
+compileForHost(mlir::ModuleOp kernels) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+  auto code = std::make_shared<JitCode>();
+  if (llvm::Error error = compile(kernels, *code))
+    return mlir::emitError(kernels.getLoc())
+           << "cannot compile for this processor: "
+           << llvm::toString(std::move(error));
+  return std::shared_ptr<const rt::HostCode>(std::move(code));
+}
+
+} // namespace amp::codegen

@@ -1,0 +1,35 @@
+// From a module of kernels to code that a device can run.
+#pragma once
+
+#include "amp/Codegen/Codegen.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace amp::codegen {
+
+/// The oldest GPU that CUDA 13 drives.
+inline constexpr int kOldestSm = 75;
+
+/// These consume the kernels, and report failures at the module's location.
+mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp kernels,
+                                          const CodegenOptions &options);
+mlir::FailureOr<std::shared_ptr<const rt::HostCode>>
+compileForHost(mlir::ModuleOp kernels);
+
+/// Null on failure. Math that has no instruction becomes calls to libm, or on
+/// CUDA to libdevice.
+std::unique_ptr<llvm::Module> lowerToLlvm(mlir::ModuleOp kernels,
+                                          rt::DeviceKind device,
+                                          const llvm::TargetMachine &machine,
+                                          llvm::LLVMContext &context);
+void optimize(llvm::Module &module, llvm::TargetMachine &machine);
+
+/// What kernels are written in, and lowered through.
+void addKernelDialects(mlir::DialectRegistry &registry);
+
+} // namespace amp::codegen
