@@ -3,14 +3,18 @@ find_package(dnnl REQUIRED CONFIG)
 find_library(AMP_GOMP gomp REQUIRED)
 find_program(AMP_CLANG clang HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
-set(epilogue_ptx ${CMAKE_CURRENT_BINARY_DIR}/EpiloguePtx.cpp)
-add_custom_command(OUTPUT ${epilogue_ptx}
-  COMMAND ${CMAKE_COMMAND} -DCLANG=${AMP_CLANG} -DLIBDEVICE=${AMP_LIBDEVICE}
-    -DSOURCE=Cuda/EpilogueKernels.cu -DSYMBOL=kEpiloguePtx -DOUTPUT=${epilogue_ptx}
-    -P Cuda/EmbedPtx.cmake
-  DEPENDS Cuda/EpilogueKernels.cu Cuda/EmbedPtx.cmake
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-  VERBATIM)
+# amp_embed_ptx(TARGET SOURCE SYMBOL): adds the PTX of SOURCE to TARGET as a string.
+function(amp_embed_ptx target source symbol)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Cuda/EmbedPtx.cmake)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DCLANG=${AMP_CLANG} -DLIBDEVICE=${AMP_LIBDEVICE}
+      -DSOURCE=${source} -DSYMBOL=${symbol} -DOUTPUT=${output} -P ${script}
+    DEPENDS ${source} ${script}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+endfunction()
 
 amp_library(AmpRuntime
   Convert.cpp
@@ -47,8 +51,8 @@ amp_library(AmpRuntime
   Plan/Verify.cpp
   Plan/VerifySteps.cpp
   Plan/Views.cpp
-  ${epilogue_ptx}
 )
+amp_embed_ptx(AmpRuntime Cuda/EpilogueKernels.cu kEpiloguePtx)
 target_include_directories(AmpRuntime PRIVATE .)
 target_link_libraries(AmpRuntime PRIVATE
   AmpCudaHeaders DNNL::dnnl nlohmann_json::nlohmann_json Threads::Threads

@@ -89,7 +89,9 @@ private:
 } // namespace cuda
 
 Expected<std::unique_ptr<Backend>> createCudaBackend() {
-  Expected<std::unique_ptr<cuda::Device>> device = cuda::Device::open();
+  Expected<cuda::DriverApi> driver = cuda::DriverApi::open();
+  AMP_TRY(driver.status());
+  Expected<std::unique_ptr<cuda::Device>> device = cuda::Device::open(*driver);
   AMP_TRY(device.status());
   return {std::make_unique<cuda::CudaBackend>(std::move(*device))};
 }

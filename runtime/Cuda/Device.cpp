@@ -16,8 +16,8 @@ Status noGpu() {
 
 } // namespace
 
-Expected<std::unique_ptr<Device>> Device::open() {
-  std::unique_ptr<Device> device(new Device());
+Expected<std::unique_ptr<Device>> Device::open(const DriverApi &driver) {
+  std::unique_ptr<Device> device(new Device(driver));
   AMP_TRY(device->findCard());
   AMP_TRY(device->openLibraries());
   AMP_TRY(device->createHandles());
@@ -25,10 +25,6 @@ Expected<std::unique_ptr<Device>> Device::open() {
 }
 
 Status Device::findCard() {
-  Expected<DriverApi> api = DriverApi::open();
-  AMP_TRY(api.status());
-  driver = *api;
-
   CUresult started = driver.cuInit(0);
   if (started == CUDA_ERROR_NO_DEVICE)
     return noGpu();

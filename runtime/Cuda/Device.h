@@ -22,7 +22,7 @@ inline void *toPointer(CUdeviceptr address) {
 class Device {
 public:
   /// The first GPU that CUDA_VISIBLE_DEVICES leaves.
-  static Expected<std::unique_ptr<Device>> open();
+  static Expected<std::unique_ptr<Device>> open(const DriverApi &driver);
   ~Device();
 
   /// Makes the context current, and keeps other threads off the stream. Every
@@ -64,7 +64,7 @@ public:
   int sm = 0;
 
 private:
-  Device() = default;
+  explicit Device(const DriverApi &driver) : driver(driver) {}
   Status findCard();
   Status openLibraries();
   Status createHandles();

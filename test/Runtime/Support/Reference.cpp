@@ -1,0 +1,173 @@
+#include "Support/Reference.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace amp::rt::test {
+namespace {
+
+using Real = long double;
+using testing::AssertionResult;
+
+/// The largest relative error of rounding to a type.
+Real roundoff(DType type) {
+  int digits = type == DType::F64   ? 53
+               : type == DType::F32 ? 24
+               : type == DType::F16 ? 11
+                                    : 8;
+  return std::ldexp(1.0L, -digits);
+}
+
+/// Steps through every index of `dims`, and is false after the last.
+bool advance(Dims &index, const Dims &dims) {
+  for (size_t axis = dims.size(); axis-- > 0; index[axis] = 0)
+    if (++index[axis] < dims[axis])
+      return true;
+  return false;
+}
+
+struct Sum {
+  Real value = 0, magnitude = 0;
+  int64_t terms = 0;
+
+  void add(Real term) {
+    value += term;
+    magnitude += std::fabs(term);
+    ++terms;
+  }
+};
+
+Real activate(Activation activation, Real x) {
+  if (activation == Activation::Relu)
+    return std::max<Real>(x, 0);
+  if (activation == Activation::GeluTanh)
+    return x / 2 *
+           (1 + std::tanh(std::sqrt(2 / std::numbers::pi_v<Real>) *
+                          (x + 0.044715L * x * x * x)));
+  return x;
+}
+
+struct Checker {
+  /// The contents of every buffer after the run.
+  std::vector<const std::byte *> buffers;
+  bool roundsSums;
+
+  Real at(const View &view, const Dims &index) const {
+    int64_t offset = view.offset;
+    for (size_t i = 0; i < index.size(); ++i)
+      offset += index[i] * view.strides[i];
+    double value = 0;
+    convertElements(view.type,
+                    buffers[view.buffer] + offset * byteWidth(view.type),
+                    DType::F64, &value, 1);
+    return value;
+  }
+
+  Sum products(const MatmulStep &step, const Dims &index) const {
+    Sum sum;
+    for (int64_t k = 0; k < step.lhs.dims[2]; ++k)
+      sum.add(step.alpha * at(step.lhs, {index[0], index[1], k}) *
+              at(step.rhs, {index[0], k, index[2]}));
+    return sum;
+  }
+
+  Sum products(const ConvStep &step, const Dims &index) const {
+    Dims window = step.filter.dims, tap(window.size());
+    int64_t group = index[1] / (window[0] / step.groups);
+    window[0] = 1;
+    Sum sum;
+    do {
+      Dims pixel = {index[0], group * window[1] + tap[1]}, weight = tap;
+      weight[0] = index[1];
+      bool inside = true;
+      for (size_t i = 0; i < step.strides.size(); ++i) {
+        pixel.push_back(index[i + 2] * step.strides[i] +
+                        tap[i + 2] * step.dilations[i] - step.padsBefore[i]);
+        inside &= pixel.back() >= 0 && pixel.back() < step.input.dims[i + 2];
+      }
+      if (inside)
+        sum.add(at(step.input, pixel) * at(step.filter, weight));
+    } while (advance(tap, window));
+    return sum;
+  }
+
+  template <typename LibraryStep>
+  AssertionResult check(const LibraryStep &step, DType operandType, float beta,
+                        size_t biasAxis) const {
+    Real sumRoundoff =
+        roundoff(operandType == DType::F64 ? DType::F64 : DType::F32);
+    Real outRoundoff = roundoff(step.out.type);
+    Dims index(step.out.dims.size());
+    do {
+      Sum sum = products(step, index);
+      Real error = roundsSums ? outRoundoff * std::fabs(sum.value) : 0;
+      if (step.bias)
+        sum.add(at(*step.bias, {index[biasAxis]}));
+      if (step.residual)
+        sum.add(beta * at(*step.residual, index));
+      // Eight roundings more cover alpha, beta and the activation, and GELU's
+      // slope reaches 1.13.
+      error = 1.13L * (error + (sum.terms + 8) * sumRoundoff * sum.magnitude);
+      Real expected = activate(step.activation, sum.value),
+           actual = at(step.out, index);
+      error += outRoundoff * (std::fabs(expected) + error);
+      if (step.out.type == DType::F16)
+        error += 0x1p-25L; // Half the spacing of its subnormals.
+      if (!(std::fabs(actual - expected) <= error))
+        return testing::AssertionFailure()
+               << "element " << testing::PrintToString(index) << " is "
+               << actual << ", not " << expected << " within " << error;
+    } while (advance(index, step.out.dims));
+    return testing::AssertionSuccess();
+  }
+
+  AssertionResult operator()(const MatmulStep &step) const {
+    return check(step, step.lhs.type, step.beta, 2);
+  }
+  AssertionResult operator()(const ConvStep &step) const {
+    return check(step, step.input.type, 1, 1);
+  }
+
+  /// The only kernel is PlanBuilder's, which is exact for a power of two.
+  AssertionResult operator()(const KernelStep &step) const {
+    auto viewOf = [](const KernelArgument &argument) {
+      return View{argument.buffer,
+                  DType::F32,
+                  argument.byteOffset / 4,
+                  {argument.byteSize / 4},
+                  {1}};
+    };
+    View in = viewOf(step.arguments[0]), out = viewOf(step.arguments[1]);
+    for (int64_t i = 0; i < in.dims[0]; ++i)
+      if (at(out, {i}) != at(in, {i}) * step.scalars[1])
+        return testing::AssertionFailure()
+               << "element " << i << " was not scaled";
+    return testing::AssertionSuccess();
+  }
+};
+
+} // namespace
+
+AssertionResult runsCorrectly(Executable &executable, PlanBuilder &builder,
+                              bool roundsSums) {
+  const Plan &plan = builder.plan;
+  std::vector<Tensor> inputs = builder.randomInputs();
+  Expected<std::vector<Tensor>> outputs = executable.run(inputs);
+  if (!outputs.ok())
+    return testing::AssertionFailure() << outputs.status().message();
+
+  Checker checker{{}, roundsSums};
+  for (const Buffer &buffer : plan.buffers)
+    checker.buffers.push_back(buffer.constant.get());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    checker.buffers[plan.inputs[i].buffer] = inputs[i].data.data();
+  for (size_t i = 0; i < plan.outputs.size(); ++i)
+    checker.buffers[plan.outputs[i].buffer] = outputs->at(i).data.data();
+  for (size_t i = 0; i < plan.steps.size(); ++i)
+    if (AssertionResult result = std::visit(checker, plan.steps[i].work);
+        !result)
+      return result << " in step " << i;
+  return testing::AssertionSuccess();
+}
+
+} // namespace amp::rt::test
