@@ -40,3 +40,11 @@ double_library(CublasLt cublasLt 13
 double_library(Cudnn cudnn 9
   Cudnn/Backend.cpp Cudnn/Descriptor.cpp Cudnn/Engines.cpp Cudnn/Graph.cpp
   Cudnn/Operations.cpp)
+
+# It links the objects, because the toolchain's real libraries have the same names as ours.
+amp_unit_test(CudaDoubleTest
+  Tests/CublasLtTest.cpp Tests/CudnnTest.cpp Tests/DriverTest.cpp Tests/KernelTest.cpp
+  LINK AmpCudaDoubleDriverObjects AmpCudaDoubleCublasLtObjects AmpCudaDoubleCudnnObjects
+    ${CMAKE_DL_LIBS})
+target_compile_definitions(CudaDoubleTest PRIVATE AMP_DOUBLE_FOLDER="${folder}")
+add_dependencies(CudaDoubleTest AmpCudaDouble)
