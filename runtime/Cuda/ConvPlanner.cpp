@@ -93,16 +93,29 @@ Expected<ConvPlan> planGraph(const CudnnTarget &target, const ConvStep &step,
                   stages.size() == stagesOf(step).size()};
 }
 
+/// From the fastest engines to those that take anything, slowly.
+std::vector<EngineQuery> queriesFor(const ConvStep &step, bool tf32) {
+  // Tensor cores would round f32 to TF32.
+  if (step.input.type == DType::F32 && !tf32)
+    return {{CUDNN_HEUR_MODE_A, TensorCores::Forbidden},
+            {CUDNN_HEUR_MODE_FALLBACK, TensorCores::Forbidden}};
+  std::vector<EngineQuery> queries = {{CUDNN_HEUR_MODE_A},
+                                      {CUDNN_HEUR_MODE_FALLBACK}};
+  // Even for channels that fill a tensor core's tile, cuDNN sometimes ranks an
+  // engine first that transposes every tensor and uses none.
+  if (step.groups == 1 && step.filter.dims[0] % 8 == 0 &&
+      step.filter.dims[1] % 8 == 0)
+    queries.insert(queries.begin(), {CUDNN_HEUR_MODE_A, TensorCores::Required});
+  return queries;
+}
+
 } // namespace
 
 Expected<ConvPlan> ConvPlanner::planOnce(const ConvStep &step) const {
   std::vector<Stage> stages = stagesOf(step);
   Status failure;
-  // The fallback list holds the engines that take anything, slowly, so a bare
-  // convolution from the first list is better than a fused one from there.
-  for (cudnnBackendHeurMode_t mode :
-       {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-    EngineQuery query{mode, tf32 || step.input.type != DType::F32};
+  // A bare convolution on a better engine beats a fused one on a worse.
+  for (const EngineQuery &query : queriesFor(step, tf32)) {
     Expected<ConvPlan> plan = planGraph(target, step, stages, query);
     if (!plan.ok() && !stages.empty())
       plan = planGraph(target, step, {}, query);

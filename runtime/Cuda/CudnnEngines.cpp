@@ -22,11 +22,8 @@ Expected<Notes> numericalNotes(const Descriptor &config) {
   return notes;
 }
 
-bool losesPrecision(cudnnBackendNumericalNote_t note,
-                    const EngineQuery &query) {
+bool losesPrecision(cudnnBackendNumericalNote_t note) {
   switch (note) {
-  case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
-    return !query.allowsTensorCores;
   case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
   case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
   // These two sum transformed values, which costs digits.
@@ -80,25 +77,26 @@ Expected<CudnnPlan> chooseEngine(const CudnnTarget &target,
   auto configs = rankConfigs(target, graph, query.mode, heuristics);
   AMP_TRY(configs.status());
 
-  Status failure =
-      Status::error("cuDNN offers no engine of the required precision");
+  Status failure = Status::error("cuDNN offers no suitable engine");
   for (Descriptor &config : *configs) {
     Expected<Notes> notes = numericalNotes(config);
     if (!notes.ok()) {
       failure = notes.status();
       continue;
     }
-    if (std::ranges::any_of(
-            *notes, [&](auto note) { return losesPrecision(note, query); }))
+    bool usesTensorCores =
+        std::ranges::count(*notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0;
+    TensorCores excludedBy =
+        usesTensorCores ? TensorCores::Forbidden : TensorCores::Required;
+    if (query.tensorCores == excludedBy ||
+        std::ranges::any_of(*notes, losesPrecision))
       continue;
     // A ranked engine may still refuse the graph.
     Descriptor plan(*target.api, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     Expected<int64_t> workspaceBytes = buildPlan(target, config, plan);
     if (workspaceBytes.ok())
-      return CudnnPlan{
-          std::move(heuristics), std::move(config), std::move(plan),
-          *workspaceBytes,
-          std::ranges::count(*notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0};
+      return CudnnPlan{std::move(heuristics), std::move(config),
+                       std::move(plan), *workspaceBytes, usesTensorCores};
     failure = workspaceBytes.status();
   }
   return failure;

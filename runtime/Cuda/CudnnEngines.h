@@ -12,10 +12,11 @@ struct CudnnPlan {
   bool usesTensorCores = false;
 };
 
+enum class TensorCores : uint8_t { Forbidden, Allowed, Required };
+
 struct EngineQuery {
   cudnnBackendHeurMode_t mode = CUDNN_HEUR_MODE_A;
-  /// False for true f32, which tensor cores would round to TF32.
-  bool allowsTensorCores = true;
+  TensorCores tensorCores = TensorCores::Allowed;
 };
 
 /// The best-ranked engine that keeps the graph's precision and builds. That

@@ -57,10 +57,18 @@ TEST_P(RealCudnn, FusesAResidualBlockOnTensorCores) {
   builder.addConv(DType::F32, residualBlock());
   auto [exitStatus, output] = check(builder, GetParam());
   EXPECT_EQ(exitStatus, 0);
-  EXPECT_THAT(output,
-              HasSubstr("step 0 'conv': planned, fused, tensor cores\n"));
+  EXPECT_THAT(output, HasSubstr("step 0 'conv': planned, fused, tensor cores"));
   EXPECT_THAT(output, testing::ContainsRegex(
-                          "step 1 'conv': planned, [a-z]+, no tensor cores\n"));
+                          "step 1 'conv': planned, [a-z]+, no tensor cores"));
+}
+
+TEST_P(RealCudnn, KeepsANarrowProjectionOnTensorCores) {
+  builder.addConv(DType::F16, {.input = {64, 144, 56, 56},
+                               .filter = {24, 144, 1, 1},
+                               .bias = true,
+                               .residual = true});
+  EXPECT_THAT(check(builder, GetParam()).output,
+              HasSubstr("fused, tensor cores"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, RealCudnn, testing::Values(75, 80, 89, 90),

@@ -58,7 +58,8 @@ Status planConvolutions(const Plan &plan, ConvPlanner &planner) {
               << ", "
               << (chosen.engine.usesTensorCores ? "tensor cores"
                                                 : "no tensor cores")
-              << '\n';
+              << ", " << chosen.engine.workspaceBytes
+              << " bytes of workspace\n";
   }
   std::cout << planned << " of " << total << " convolutions planned, " << fused
             << " fused, " << onTensorCores << " on tensor cores\n";
