@@ -1,5 +1,6 @@
 #include "Core/Calls.h"
 
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -11,8 +12,10 @@ static std::string_view setting(const char *name) {
   return value ? value : "";
 }
 
-static int number(std::string_view terminated) {
-  return static_cast<int>(std::strtol(terminated.data(), nullptr, 10));
+static int number(std::string_view text) {
+  int value = 0;
+  std::from_chars(text.begin(), text.end(), value);
+  return value;
 }
 
 void complain(const std::string &message) {

@@ -127,16 +127,16 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t lightHandle) {
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t operationDesc,
-    cublasLtMatrixLayout_t Adesc, cublasLtMatrixLayout_t Bdesc,
-    cublasLtMatrixLayout_t Cdesc, cublasLtMatrixLayout_t Ddesc,
+    cublasLtMatrixLayout_t layoutA, cublasLtMatrixLayout_t layoutB,
+    cublasLtMatrixLayout_t layoutC, cublasLtMatrixLayout_t layoutD,
     cublasLtMatmulPreference_t preference, int requestedAlgoCount,
     cublasLtMatmulHeuristicResult_t heuristicResultsArray[],
     int *returnAlgoCount) {
   return enterCublas(__func__, [&] {
     give(returnAlgoCount, 0);
     require(requestedAlgoCount > 0, kInvalid, "no algorithm was requested");
-    Product product =
-        describe(lightHandle, operationDesc, Adesc, Bdesc, Cdesc, Ddesc);
+    Product product = describe(lightHandle, operationDesc, layoutA, layoutB,
+                               layoutC, layoutD);
     Algo algo = chooseAlgo(product, *lookup<MatmulPreference>(preference));
     if (product.epilogue != CUBLASLT_EPILOGUE_DEFAULT && !fusionAvailable())
       return;
@@ -149,24 +149,24 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
 
 cublasStatus_t
 cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
-               const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc,
-               const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta,
-               const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
-               cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
+               const void *alpha, const void *a, cublasLtMatrixLayout_t layoutA,
+               const void *b, cublasLtMatrixLayout_t layoutB, const void *beta,
+               const void *c, cublasLtMatrixLayout_t layoutC, void *d,
+               cublasLtMatrixLayout_t layoutD, const cublasLtMatmulAlgo_t *algo,
                void *workspace, size_t workspaceSizeInBytes,
                cudaStream_t stream) {
   return enterCublas(__func__, [&] {
     Product product =
-        describe(lightHandle, computeDesc, Adesc, Bdesc, Cdesc, Ddesc);
+        describe(lightHandle, computeDesc, layoutA, layoutB, layoutC, layoutD);
     require(algo != nullptr, kInvalid,
             "a null algorithm would search with the default preferences");
     auto chosen = std::bit_cast<Algo>(*algo);
     require(chosen.problem == fingerprint(product), CUBLAS_STATUS_NOT_SUPPORTED,
             "the algorithm was not chosen for this problem");
-    product.a.address = reinterpret_cast<uintptr_t>(A);
-    product.b.address = reinterpret_cast<uintptr_t>(B);
-    product.c.address = reinterpret_cast<uintptr_t>(C);
-    product.d.address = reinterpret_cast<uintptr_t>(D);
+    product.a.address = reinterpret_cast<uintptr_t>(a);
+    product.b.address = reinterpret_cast<uintptr_t>(b);
+    product.c.address = reinterpret_cast<uintptr_t>(c);
+    product.d.address = reinterpret_cast<uintptr_t>(d);
     double alphaValue = readScale(alpha, product.d.type);
     double betaValue = readScale(beta, product.d.type);
 

@@ -221,8 +221,8 @@ const char *cudnnGetErrorString(cudnnStatus_t status) {
   }
 }
 
-void cudnnGetLastErrorString(char *message, size_t max_size) {
-  std::snprintf(message, max_size, "%s", lastError.data());
+void cudnnGetLastErrorString(char *message, size_t capacity) {
+  std::snprintf(message, capacity, "%s", lastError.data());
   lastError[0] = '\0';
 }
 

@@ -52,9 +52,9 @@ CUresult cuGetErrorString(CUresult error, const char **pStr) {
   return *pStr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuInit(unsigned Flags) {
+CUresult cuInit(unsigned flags) {
   return enterDriver(__func__, [&] {
-    require(Flags == 0, CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
+    require(flags == 0, CUDA_ERROR_INVALID_VALUE, "the flags must be 0");
     initializeDriver();
   });
 }

@@ -45,47 +45,43 @@ CUresult cuMemFreeHost(void *p) {
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost,
-                           size_t ByteCount, CUstream hStream) {
+                           size_t size, CUstream hStream) {
   return enterContext(__func__, [&] {
     std::shared_ptr<Stream> stream = findStream(hStream);
-    if (ByteCount == 0)
+    if (size == 0)
       return;
-    auto target = [=] {
-      return deviceBytes(dstDevice, ByteCount, "the target");
-    };
+    auto target = [=] { return deviceBytes(dstDevice, size, "the target"); };
     target();
-    if (isPinned(srcHost, ByteCount))
+    if (isPinned(srcHost, size))
       return stream->enqueue([=] {
-        requireStillPinned(srcHost, ByteCount);
-        std::memcpy(target(), srcHost, ByteCount);
+        requireStillPinned(srcHost, size);
+        std::memcpy(target(), srcHost, size);
       });
     // Pageable memory is staged before the call returns, and arrives later.
     stream->requireNotCapturing("copying pageable memory");
-    std::string staged(static_cast<const char *>(srcHost), ByteCount);
+    std::string staged(static_cast<const char *>(srcHost), size);
     stream->enqueue([target, staged = std::move(staged)] {
       std::memcpy(target(), staged.data(), staged.size());
     });
   });
 }
 
-CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice,
-                           size_t ByteCount, CUstream hStream) {
+CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t size,
+                           CUstream hStream) {
   return enterContext(__func__, [&] {
     std::shared_ptr<Stream> stream = findStream(hStream);
-    if (ByteCount == 0)
+    if (size == 0)
       return;
-    auto source = [=] {
-      return deviceBytes(srcDevice, ByteCount, "the source");
-    };
+    auto source = [=] { return deviceBytes(srcDevice, size, "the source"); };
     source();
     // The driver may finish a pageable copy at once, but does not promise to.
-    bool pinned = isPinned(dstHost, ByteCount);
+    bool pinned = isPinned(dstHost, size);
     if (!pinned)
       stream->requireNotCapturing("copying pageable memory");
     stream->enqueue([=] {
       if (pinned)
-        requireStillPinned(dstHost, ByteCount);
-      std::memcpy(dstHost, source(), ByteCount);
+        requireStillPinned(dstHost, size);
+      std::memcpy(dstHost, source(), size);
     });
   });
 }

@@ -20,11 +20,11 @@ struct GraphExec : Object {
 
 } // namespace
 
-CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
+CUresult cuStreamCreate(CUstream *phStream, unsigned flags) {
   return enterContext(__func__, [&] {
-    require(Flags <= CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE,
+    require(flags <= CU_STREAM_NON_BLOCKING, CUDA_ERROR_INVALID_VALUE,
             "unknown flags");
-    createStream(phStream, /*blocking=*/Flags == CU_STREAM_DEFAULT);
+    createStream(phStream, /*blocking=*/flags == CU_STREAM_DEFAULT);
   });
 }
 
