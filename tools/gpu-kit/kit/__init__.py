@@ -1,0 +1,1 @@
+"""The parts of the GPU kit, and what they share."""

@@ -1,0 +1,43 @@
+"""Results, saved one JSON line at a time so that a crash loses none."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class Results:
+    folder: Path
+    part: str
+    device: str
+    small: bool
+    failures: int = 0
+
+    def record(
+        self, name: str, error: str | None = None, quiet: bool = False, **facts: object
+    ) -> None:
+        """Saves a result, and prints it unless it passed and is `quiet`."""
+        self.failures += error is not None
+        if error is not None:
+            facts["error"] = error
+        line = {"part": self.part, "name": name, "ok": error is None}
+        line |= {"device": self.device, "small": self.small} | facts
+        with open(self.folder / "results.jsonl", "a", encoding="utf-8") as file:
+            print(json.dumps(line), file=file)
+        if error is not None or not quiet:
+            verdict = "ok" if error is None else "FAILED"
+            details = " ".join(f"{key}={value}" for key, value in facts.items())
+            print(f"{verdict:6} {self.part}: {name}  {details}", flush=True)
+
+    @contextmanager
+    def attempt(self, name: str, **known: object) -> Iterator[dict[str, object]]:
+        """Records the facts that a block gathers, and its exception as a failure."""
+        facts = dict(known)
+        error = None
+        try:
+            yield facts
+        except Exception as exception:  # noqa: BLE001 (the next attempt may pass)
+            error = f"{type(exception).__name__}: {exception}"
+        self.record(name, error, False, **facts)

@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Checks amp-opt on this machine's GPU, then times it beside PyTorch."""
+
+import argparse
+import contextlib
+import importlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from kit.context import Context, KitError
+from kit.results import Results
+
+# Correctness first. Each is a module of `kit`, and the arguments of its `run`.
+PARTS = {
+    "device": ("device",),
+    "suite-eager": ("suite", "eager"),
+    "suite-replay": ("suite", "replay"),
+    "check-resnet50": ("check", "resnet50"),
+    "check-bert": ("check", "bert"),
+    "time-resnet50": ("timing", "resnet50"),
+    "time-bert": ("timing", "bert"),
+}
+DEADLINE_SECONDS = 450
+# A worker's exit status when it ran to its end and has recorded a failure.
+CHECKS_FAILED = 3
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
+    add("--out", type=Path, default=Path("results"), help="the results folder")
+    add("--device", choices=["cuda", "cpu"], default="cuda")
+    add("--small", action="store_true", help="tiny models, and a sample of the suite")
+    add(
+        "--deadline",
+        type=float,
+        default=DEADLINE_SECONDS,
+        metavar="SECONDS",
+        help="stop a part after this long (default: %(default)s)",
+    )
+    add(
+        "--amp-run-arg",
+        action="append",
+        default=[],
+        metavar="ARG",
+        help="pass ARG to every amp-run, as in --amp-run-arg=--threads=4",
+    )
+    add("--worker", nargs=2, help=argparse.SUPPRESS)
+    arguments = parser.parse_intermixed_args()
+    for part in arguments.parts:
+        if part not in PARTS:
+            parser.error(f"unknown part '{part}'; the parts are {', '.join(PARTS)}")
+    return arguments
+
+
+def work(arguments: argparse.Namespace) -> int:
+    """Runs one part in this process."""
+    part, scratch = arguments.worker
+    results = Results(arguments.out, part, arguments.device, arguments.small)
+    module, *rest = PARTS[part]
+    try:
+        context = Context(results, Path(scratch), arguments.amp_run_arg)
+        importlib.import_module(f"kit.{module}").run(context, *rest)
+    except ModuleNotFoundError as error:
+        results.record("set-up", error=f"this part needs the package '{error.name}'")
+    except KitError as error:
+        results.record("set-up", error=str(error))
+    return CHECKS_FAILED if results.failures else 0
+
+
+def supervise(part: str, arguments: argparse.Namespace) -> str | None:
+    """Runs one part in a process of its own, and says how it failed.
+
+    A GPU fault lasts as long as its process, and a hang has to be killed.
+    """
+    with (
+        tempfile.TemporaryDirectory(prefix="amp-gpu-kit-") as scratch,
+        open(arguments.out / "log.txt", "a", encoding="utf-8") as log,
+    ):
+        print(f"== {part}", file=log, flush=True)
+        worker = subprocess.Popen(
+            [sys.executable, __file__, "--worker", part, scratch, *sys.argv[1:]],
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            status = worker.wait(arguments.deadline)
+        except subprocess.TimeoutExpired:
+            return f"stopped at the deadline of {arguments.deadline:g} s"
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(worker.pid, signal.SIGKILL)
+            worker.wait()
+    if status == CHECKS_FAILED:
+        return "not every check passed"
+    return f"ended with status {status}; see log.txt" if status else None
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.worker:
+        return work(arguments)
+    try:
+        arguments.out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        sys.exit(f"cannot make the results folder: {error}")
+    # Leaves through the `finally` that stops the worker.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    failed = []
+    for part in [name for name in PARTS if name in (arguments.parts or PARTS)]:
+        started = time.monotonic()
+        why = supervise(part, arguments)
+        results = Results(arguments.out, part, arguments.device, arguments.small)
+        results.record("end", error=why, seconds=round(time.monotonic() - started))
+        if why:
+            failed.append(part)
+    print(f"failed: {' '.join(failed)}" if failed else "every part passed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
