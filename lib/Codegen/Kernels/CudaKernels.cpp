@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numeric>
 
@@ -40,6 +41,39 @@ int64_t chooseTeam(const RowNest &nest) {
   return nest.getLength() <= kLongRow ? kWarp : kBlock;
 }
 
+/// Moves `op` before `limit`, with the operands that it has in between.
+void hoist(Operation *op, Operation *limit) {
+  if (!op || op->getBlock() != limit->getBlock() || op->isBeforeInBlock(limit))
+    return;
+  for (Value operand : op->getOperands())
+    hoist(operand.getDefiningOp(), limit);
+  op->moveBefore(limit);
+}
+
+/// Moves the loads of inputs ahead of the block's math functions: LLVM does not
+/// merge loads across the inline assembly that libdevice brings.
+void hoistLoads(Block *block) {
+  DenseSet<Operation *> late;
+  Operation *firstMath = nullptr;
+  for (Operation &op : llvm::make_early_inc_range(*block)) {
+    auto load = dyn_cast<LLVM::LoadOp>(op);
+    bool movable =
+        load
+            ? load.getAddr().getType().getAddressSpace() != kSharedSpace
+            : isa<LLVM::GEPOp>(op) || isa<arith::ArithDialect>(op.getDialect());
+    if (!movable || llvm::any_of(op.getOperands(), [&](Value operand) {
+          return late.contains(operand.getDefiningOp());
+        })) {
+      if (!firstMath && isa<math::MathDialect>(op.getDialect()))
+        firstMath = &op;
+      if (firstMath)
+        late.insert(&op);
+    } else if (firstMath && load) {
+      hoist(&op, firstMath);
+    }
+  }
+}
+
 class CudaKernel {
 public:
   CudaKernel(const KernelSpec &spec, Storage &storage, bool exact)
@@ -71,6 +105,7 @@ public:
     auto function = gpu::GPUFuncOp::create(
         b, "kernel", b.getFunctionType(b.getBody().getArgumentTypes(), {}));
     function.getBody().takeBody(b.getBody());
+    function.walk(hoistLoads);
     function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                       b.getUnitAttr());
     function.setKnownBlockSizeAttr(
