@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <tuple>
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -83,36 +84,18 @@ To convertOne(From value) {
   }
 }
 
-template <typename Visitor>
+/// In the order of DType.
+using ElementTypes =
+    std::tuple<Flag, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t,
+               int64_t, uint64_t, Half, BFloat, float, double>;
+
+/// Calls `visit` with a value of the C++ type that `type` names.
+template <size_t Index = 0, typename Visitor>
 void visitType(DType type, Visitor visit) {
-  switch (type) {
-  case DType::Bool:
-    return visit(Flag());
-  case DType::I8:
-    return visit(int8_t());
-  case DType::U8:
-    return visit(uint8_t());
-  case DType::I16:
-    return visit(int16_t());
-  case DType::U16:
-    return visit(uint16_t());
-  case DType::I32:
-    return visit(int32_t());
-  case DType::U32:
-    return visit(uint32_t());
-  case DType::I64:
-    return visit(int64_t());
-  case DType::U64:
-    return visit(uint64_t());
-  case DType::F16:
-    return visit(Half());
-  case DType::BF16:
-    return visit(BFloat());
-  case DType::F32:
-    return visit(float());
-  case DType::F64:
-    return visit(double());
-  }
+  if (static_cast<size_t>(type) == Index)
+    visit(std::tuple_element_t<Index, ElementTypes>());
+  else if constexpr (Index + 1 < std::tuple_size_v<ElementTypes>)
+    visitType<Index + 1>(type, visit);
 }
 
 /// Weights may lie at any address inside a parsed file, hence the memcpy.

@@ -117,6 +117,18 @@ TEST(Convert, FloatsTruncateAndSaturateToIntegers) {
       (std::vector<int64_t>{INT64_MAX, INT64_MIN}));
 }
 
+TEST(Convert, EveryTypeHasItsWidthAndSign) {
+  for (std::string_view name :
+       {"i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"}) {
+    DType type = parseDType(name).value_or(DType::Bool);
+    double range = std::ldexp(1, static_cast<int>(8 * byteWidth(type)));
+    std::vector<std::byte> allOnes(byteWidth(type), std::byte{0xff});
+    double value = 0;
+    convertElements(type, allOnes.data(), DType::F64, &value, 1);
+    EXPECT_EQ(value, name[0] == 'i' ? -1 : range - 1) << name;
+  }
+}
+
 TEST(Convert, LargeIntegersKeepTheirDigits) {
   EXPECT_EQ((converted<uint64_t, int64_t>(DType::I64, {INT64_MAX - 1},
                                           DType::U64)[0]),

@@ -18,8 +18,10 @@ protected:
   ConvStep &conv() { return std::get<ConvStep>(plan.steps[1].work); }
   KernelStep &kernel() { return std::get<KernelStep>(plan.steps[2].work); }
   Buffer &bufferOf(const View &view) { return plan.buffers[view.buffer]; }
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): a throw fails the test.
   View &biasOf(auto &step) { return step.bias.value(); }
   View &residualOf(auto &step) { return step.residual.value(); }
+  // NOLINTEND(bugprone-unchecked-optional-access)
 
   /// Makes the matmul write, and add, column ranges of one earlier result.
   void shareColumns(int64_t outColumn, int64_t residualColumn) {

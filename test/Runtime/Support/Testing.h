@@ -8,9 +8,8 @@
 
 namespace amp::rt {
 
-inline void
-PrintTo(const Status &status,
-        std::ostream *stream) { // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest looks for it.
+inline void PrintTo(const Status &status, std::ostream *stream) {
   *stream << (status.ok() ? "success" : status.message());
 }
 
