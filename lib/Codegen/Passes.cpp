@@ -88,14 +88,18 @@ private:
   raw_ostream &os;
 };
 
-/// Calls Derived::show with a copy of each function.
-template <typename Derived>
-struct PrintPass : PassWrapper<Derived, OperationPass<ModuleOp>> {
+/// Calls Output::show with a copy of each function.
+template <typename Output>
+struct PrintPass : PassWrapper<PrintPass<Output>, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrintPass)
+
   PrintPass() = default;
   // Options belong to one pass, which copies their values itself.
   PrintPass(const PrintPass &other)
-      : PassWrapper<Derived, OperationPass<ModuleOp>>(other) {}
+      : PassWrapper<PrintPass, OperationPass<ModuleOp>>(other) {}
 
+  StringRef getArgument() const override { return Output::kArgument; }
+  StringRef getDescription() const override { return Output::kDescription; }
   void getDependentDialects(DialectRegistry &registry) const override {
     registerCodegenDialects(registry);
   }
@@ -115,7 +119,7 @@ struct PrintPass : PassWrapper<Derived, OperationPass<ModuleOp>> {
     }
     for (func::FuncOp function : module.getOps<func::FuncOp>()) {
       OwningOpRef<func::FuncOp> copy = function.clone();
-      if (failed(Derived::show(*copy, options)))
+      if (failed(Output::show(*copy, options)))
         this->signalPassFailure();
     }
     llvm::outs().flush();
@@ -129,12 +133,10 @@ struct PrintPass : PassWrapper<Derived, OperationPass<ModuleOp>> {
                            llvm::cl::desc("Make an exact plan")};
 };
 
-struct PrintPlanPass : PrintPass<PrintPlanPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrintPlanPass)
-  StringRef getArgument() const override { return "amp-print-plan"; }
-  StringRef getDescription() const override {
-    return "Print each function's slots and steps";
-  }
+struct PlanOutput {
+  static constexpr StringLiteral kArgument = "amp-print-plan",
+                                 kDescription =
+                                     "Print each function's slots and steps";
   static LogicalResult show(func::FuncOp function,
                             const CodegenOptions &options) {
     FailureOr<rt::Plan> plan = compilePlan(function, options);
@@ -146,12 +148,10 @@ struct PrintPlanPass : PrintPass<PrintPlanPass> {
   }
 };
 
-struct PrintKernelsPass : PrintPass<PrintKernelsPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrintKernelsPass)
-  StringRef getArgument() const override { return "amp-print-kernels"; }
-  StringRef getDescription() const override {
-    return "Print each function's kernels, before they are lowered";
-  }
+struct KernelsOutput {
+  static constexpr StringLiteral
+      kArgument = "amp-print-kernels",
+      kDescription = "Print each function's kernels, before they are lowered";
   static LogicalResult show(func::FuncOp function,
                             const CodegenOptions &options) {
     FailureOr<Draft> draft = draftPlan(function, options);
@@ -163,12 +163,9 @@ struct PrintKernelsPass : PrintPass<PrintKernelsPass> {
   }
 };
 
-struct PrintPtxPass : PrintPass<PrintPtxPass> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrintPtxPass)
-  StringRef getArgument() const override { return "amp-print-ptx"; }
-  StringRef getDescription() const override {
-    return "Print each function's PTX";
-  }
+struct PtxOutput {
+  static constexpr StringLiteral kArgument = "amp-print-ptx",
+                                 kDescription = "Print each function's PTX";
   static LogicalResult show(func::FuncOp function,
                             const CodegenOptions &options) {
     if (options.target.kind != rt::DeviceKind::Cuda)
@@ -185,7 +182,8 @@ struct PrintPtxPass : PrintPass<PrintPtxPass> {
 } // namespace amp::codegen
 
 void amp::registerCodegenPasses() {
-  PassRegistration<codegen::PrintPlanPass>();
-  PassRegistration<codegen::PrintKernelsPass>();
-  PassRegistration<codegen::PrintPtxPass>();
+  using namespace codegen;
+  PassRegistration<PrintPass<PlanOutput>>();
+  PassRegistration<PrintPass<KernelsOutput>>();
+  PassRegistration<PrintPass<PtxOutput>>();
 }

@@ -32,8 +32,8 @@ bool readsChannelsLast(Value result, const Layouts &layouts) {
   int64_t rank = getRank(result);
   if (auto transpose = dyn_cast<TransposeOp>(op)) {
     Layout source = layouts.lookup(transpose.getInput());
-    return transpose.getPerm() &&
-           (*transpose.getPerm())[1] == getAxisOrder(source, rank).back();
+    std::optional<Shape> order = transpose.getPerm();
+    return order && (*order)[1] == getAxisOrder(source, rank).back();
   }
   return llvm::any_of(getDataOperands(op), [&](Value operand) {
     return getRank(operand) == rank &&

@@ -3,6 +3,7 @@
 #include "Graph/Prepare.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 

@@ -14,8 +14,8 @@ int64_t Expr::getDivisor() const {
 Expr operator+(Expr lhs, const Expr &rhs) {
   lhs.constant += rhs.constant;
   for (auto [atom, coefficient] : rhs.terms)
-    if ((lhs.terms[atom] += coefficient) == 0)
-      lhs.terms.erase(atom);
+    lhs.terms[atom] += coefficient;
+  std::erase_if(lhs.terms, [](const auto &term) { return term.second == 0; });
   return lhs;
 }
 

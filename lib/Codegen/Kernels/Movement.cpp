@@ -1,6 +1,7 @@
 // The ops that choose, clamp or load the index at which they read.
 #include "Kernels/Elements.h"
 #include "amp/Dialect/Constants.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 

@@ -2,6 +2,7 @@
 // results that follow from them.
 #include "Kernels/Elements.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
 

@@ -1,5 +1,6 @@
 // Pools, and the contractions that no library takes.
 #include "Kernels/Elements.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 

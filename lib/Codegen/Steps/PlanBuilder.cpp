@@ -1,6 +1,7 @@
 #include "Steps/PlanBuilder.h"
 
 #include "amp/Dialect/Names.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 

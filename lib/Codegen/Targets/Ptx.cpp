@@ -1,5 +1,6 @@
 // Compiles CUDA kernels to one PTX module.
 #include "Targets/Targets.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
