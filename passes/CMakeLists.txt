@@ -1,0 +1,10 @@
+amp_mlir_library(AmpPasses
+  CheckShapes.cpp
+  CheckTypes.cpp
+  InsertCasts.cpp
+  Paint.cpp
+  Pipeline.cpp
+  Repair.cpp
+  Rewriting.cpp
+  Specialize.cpp
+  LINK AmpAnalysis MLIRPass)

@@ -19,7 +19,7 @@ def Amp_PrecisionOpInterface : OpInterface<"PrecisionOpInterface"> {
         only go low if it fits.
       }], "::mlir::ElementsAttr", "getPayload", (ins), "", "return {};">,
     InterfaceMethod<"Replaces the payload by its conversion to another type.",
-      "void", "setPayload", (ins "::mlir::ElementsAttr":$payload), "", "">
+      "void", "setPayload", (ins "::mlir::ElementsAttr":$payload), "", "return;">
   ];
 }
 

@@ -1,0 +1,11 @@
+amp_mlir_library(AmpOnnx
+  Convert.cpp
+  ExternalData.cpp
+  File.cpp
+  Graphs.cpp
+  Importer.cpp
+  Patcher.cpp
+  Schemas.cpp
+  TypedOps.cpp
+  PRECOMPILE <onnx/defs/schema.h>
+  LINK AmpEdits ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

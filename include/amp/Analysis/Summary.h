@@ -1,0 +1,27 @@
+// Counts that tell how much of a model is in a low type.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace amp {
+
+struct Summary {
+  /// Nodes other than constants and casts.
+  int64_t ops = 0, lowOps = 0;
+  /// Casts from one float type to another.
+  int64_t casts = 0;
+  int64_t weightBytes = 0;
+  /// Of matrix products and convolutions. A dynamic size counts as 64.
+  double flops = 0, lowFlops = 0;
+
+  double getLowShare() const { return flops > 0 ? lowFlops / flops : 0; }
+};
+
+Summary summarize(mlir::ModuleOp module);
+
+/// Whether the summary counts the op.
+bool isComputation(mlir::Operation *op);
+/// The float type that the op works in, or null if it has none.
+mlir::Type getPrecision(mlir::Operation *op);
+
+} // namespace amp

@@ -1,0 +1,63 @@
+// The jobs that the tools do: options in, exit status out.
+#pragma once
+
+#include "amp/Analysis/Policy.h"
+#include "amp/Runtime/Plan.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace amp {
+
+enum class ExitStatus : uint8_t {
+  Done = 0,
+  /// The model or data is wrong or unreadable.
+  BadInput = 1,
+  BadCommandLine = 2,
+  /// A requested share was missed.
+  Missed = 3,
+};
+
+/// What both tools do to a model.
+struct ModelOptions {
+  std::string path;
+  std::vector<std::pair<std::string, rt::Dims>> inputShapes;
+  PolicyOptions policy;
+  bool repairOnly = false;
+  std::optional<double> minLowShare;
+  /// Where the JSON report goes; "-" is stdout.
+  std::string report;
+
+  /// How a plan is compiled; see CodegenOptions.
+  bool exact = false, tf32 = false, embedKernelIR = false;
+};
+
+struct ConvertOptions : ModelOptions {
+  /// Empty or "-" prints MLIR to stdout.
+  std::string output;
+  bool checkOnly = false;
+  /// The compute capability that a .plan is for.
+  int sm = 0;
+  /// If set, it adds the passes that replace the default pipeline.
+  std::function<mlir::LogicalResult(mlir::PassManager &)> addPasses;
+};
+
+struct RunOptions : ModelOptions {
+  /// .npz files, folders, NAME=file.npy, or "random".
+  std::vector<std::string> inputs;
+  std::string output;
+  /// Nothing takes a GPU where there is one.
+  std::optional<rt::DeviceKind> device;
+  bool convertFirst = false, bench = false, json = false;
+  int threads = 0, repeat = 1;
+};
+
+/// Both report to stderr.
+ExitStatus convert(const ConvertOptions &options);
+ExitStatus run(const RunOptions &options);
+
+/// The dialects and extensions that a model needs.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Writes text from a model or a path so that a terminal only displays it.
+std::string makePrintable(llvm::StringRef text);
+
+} // namespace amp

@@ -1,0 +1,93 @@
+#include "amp/Analysis/TypeGraph.h"
+
+#include "amp/Dialect/Ops.h"
+#include "llvm/ADT/IntEqClasses.h"
+
+using namespace mlir;
+using namespace amp;
+
+bool amp::isMixable(Type element) { return (toFloatSet(element) & ~kF64) != 0; }
+
+Value amp::skipCasts(Value value) {
+  while (isMixable(getElementType(value)) && value.getDefiningOp<CastOp>())
+    value = value.getDefiningOp<CastOp>().getInput();
+  return value;
+}
+
+/// The widest of a group's members, or null unless all are floats.
+static Type getFloatType(const TypeGroup &group) {
+  auto values = llvm::to_vector_of<Value>(group.definitions);
+  for (OpOperand *use : group.uses)
+    values.push_back(use->get());
+  Type widest;
+  for (Value value : values) {
+    Type element = getElementType(value);
+    if (!toFloatSet(element))
+      return {};
+    widest = widest ? getWidest(widest, element) : element;
+  }
+  return widest;
+}
+
+TypeGraph::TypeGraph(func::FuncOp function) {
+  std::vector<Slot> groups;
+  function.walk<WalkOrder::PreOrder>([&](PrecisionOpInterface op) {
+    if (isa<ConstantOp, CastOp>(op))
+      return;
+    for (TypeGroup &group : op.getTypeGroups())
+      if (Type type = getFloatType(group)) {
+        for (OpOperand *use : group.uses)
+          members[use] = groups.size();
+        for (Value definition : group.definitions)
+          members[definition.getAsOpaquePointer()] = groups.size();
+        groups.push_back({std::move(group), {op}, type});
+      }
+  });
+
+  llvm::IntEqClasses classes(groups.size());
+  function.walk([&](Operation *op) {
+    for (OpOperand &use : op->getOpOperands()) {
+      if (!isa<SequenceType>(use.get().getType()))
+        continue;
+      std::optional<SlotId> from = find(use.get()), to = find(use);
+      if (from && to)
+        classes.join(*from, *to);
+      else if (std::optional<SlotId> only = from ? from : to)
+        groups[*only].allowed &= toFloatSet(getElementType(use.get()));
+    }
+  });
+  classes.compress();
+
+  slots.resize(classes.getNumClasses());
+  for (auto [index, group] : llvm::enumerate(groups)) {
+    slotsByOp[group.ops.front()].push_back(classes[index]);
+    Slot &slot = slots[classes[index]];
+    if (slot.ops.empty()) {
+      slot = std::move(group);
+      continue;
+    }
+    slot.ops.append(group.ops);
+    slot.uses.append(group.uses);
+    slot.definitions.append(group.definitions);
+    slot.allowed &= group.allowed;
+    slot.painted &= group.painted;
+    slot.type = getWidest(slot.type, group.type);
+  }
+  for (auto &member : members)
+    member.second = classes[member.second];
+}
+
+std::optional<SlotId> TypeGraph::find(Value definition) const {
+  auto found = members.find(definition.getAsOpaquePointer());
+  return found == members.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<SlotId> TypeGraph::find(OpOperand &use) const {
+  auto found = members.find(&use);
+  return found == members.end() ? std::nullopt : std::optional(found->second);
+}
+
+ArrayRef<SlotId> TypeGraph::getSlotsOf(Operation *op) const {
+  auto found = slotsByOp.find(op);
+  return found == slotsByOp.end() ? ArrayRef<SlotId>() : found->second;
+}

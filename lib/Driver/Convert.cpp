@@ -1,0 +1,93 @@
+// amp-opt's job: a model in; the same format, MLIR or a plan out.
+
+#include "Job.h"
+#include "amp/Passes/Passes.h"
+#include "amp/Runtime/PlanFiles.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace amp;
+
+static LogicalResult writeMlir(Job &job, StringRef path) {
+  raw_ostream *stream = job.files.open(path);
+  if (!stream)
+    return failure();
+  // A file keeps the nodes' names, which are their locations.
+  OpPrintingFlags flags;
+  if (path != "-")
+    flags.enableDebugInfo();
+  job.module->print(*stream, flags);
+  *stream << "\n";
+  return success();
+}
+
+static LogicalResult writePlan(Job &job, const ConvertOptions &options) {
+  std::error_code ignored;
+  std::filesystem::path folder = options.output;
+  if (is_directory(folder, ignored) && !is_empty(folder, ignored) &&
+      !exists(folder / "plan.json", ignored))
+    return job.error(options.output)
+           << "cannot write it: it is a folder that holds no plan";
+  FailureOr<func::FuncOp> function = job.getEntry();
+  if (failed(function) ||
+      failed(job.freezeDefaults(*function, [](StringRef) { return false; })))
+    return failure();
+  FailureOr<rt::Plan> plan =
+      job.compile(*function, {rt::DeviceKind::Cuda, options.sm});
+  std::optional<std::string> temporary;
+  if (failed(plan) || !(temporary = job.files.stageFolder(options.output)))
+    return failure();
+  if (rt::Status saved = rt::savePlan(*plan, *temporary); !saved.ok())
+    return job.error(options.output) << saved.message();
+  return success();
+}
+
+static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
+  StringRef output = options.output.empty() ? "-" : StringRef(options.output);
+  bool toPlan = output.rtrim('/').ends_with(".plan");
+  bool toSource = !toPlan && output != "-" && !output.ends_with(".mlir") &&
+                  !options.checkOnly;
+  if (failed(job.files.declareOutput(options.report)) ||
+      (!options.checkOnly && failed(job.files.declareOutput(output))) ||
+      failed(job.load()))
+    return ExitStatus::BadInput;
+  if (options.checkOnly) {
+    if (failed(job.check()))
+      return ExitStatus::BadInput;
+    llvm::errs() << makePrintable(options.path)
+                 << ": no shape or type errors in " << job.after.ops
+                 << " ops\n";
+    return ExitStatus::Done;
+  }
+
+  std::optional<EditRecorder> recorder;
+  if (toSource && job.source) {
+    for (const std::string &companion : job.source->getCompanions(output))
+      if (failed(job.files.declareOutput(companion)))
+        return ExitStatus::BadInput;
+    recorder.emplace(*job.getEntry(), job.source->map);
+  }
+  if (ExitStatus status = job.transform(options.addPasses);
+      status != ExitStatus::Done)
+    return status;
+  // Whatever passes were named, a model that a runtime would refuse is not
+  // written.
+  if (options.addPasses && (recorder || toPlan) && failed(job.check()))
+    return ExitStatus::BadInput;
+
+  LogicalResult written = failure();
+  if (toPlan) {
+    written = writePlan(job, options);
+  } else if (!recorder) {
+    written = writeMlir(job, output);
+  } else if (FailureOr<Edits> edits = recorder->finish(); succeeded(edits)) {
+    written = job.source->write(
+        *edits, output, [&](StringRef path) { return job.files.open(path); });
+  }
+  return succeeded(written) ? ExitStatus::Done : ExitStatus::BadInput;
+}
+
+ExitStatus amp::convert(const ConvertOptions &options) {
+  Job job(options);
+  return job.finish(convertModel(job, options));
+}

@@ -1,0 +1,251 @@
+#include "Job.h"
+
+#include "amp/Codegen/Codegen.h"
+#include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
+#include "amp/Dialect/Ops.h"
+#include "amp/Formats/Onnx.h"
+#include "amp/Passes/Passes.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <unistd.h>
+
+using namespace mlir;
+using namespace amp;
+
+void amp::registerDialects(DialectRegistry &registry) {
+  registry.insert<AmpDialect, func::FuncDialect>();
+  registerOnnxShapeRule(registry);
+  registerCodegenDialects(registry);
+}
+
+Job::Job(const ModelOptions &options)
+    : options(options), context(MLIRContext::Threading::DISABLED),
+      diagnostics(context, options.path), files(context) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<AmpDialect, func::FuncDialect>();
+}
+
+InFlightDiagnostic Job::error(StringRef path) {
+  return emitError(locateFile(context, path.empty() ? options.path : path));
+}
+
+LogicalResult Job::requireInput(StringRef path) {
+  namespace fs = llvm::sys::fs;
+  fs::file_status status;
+  if (std::error_code problem = fs::status(path, status))
+    return error(path) << "cannot read it: " << problem.message();
+  if (fs::is_directory(status))
+    return error(path) << "it is a folder, not a file";
+  if (fs::is_regular_file(status) && !status.getSize())
+    return error(path) << "the file is empty";
+  if (access(path.str().c_str(), R_OK) != 0)
+    return error(path) << "cannot read it: permission denied";
+  return files.declareInput(path);
+}
+
+LogicalResult Job::load() {
+  StringRef path = options.path;
+  if (path != "-" && failed(requireInput(path)))
+    return failure();
+  if (path == "-" || path.ends_with(".mlir")) {
+    auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
+    if (!buffer)
+      return error() << "cannot read it: " << buffer.getError().message();
+    llvm::SourceMgr sources;
+    sources.AddNewSourceBuffer(std::move(*buffer), SMLoc());
+    module = parseSourceFile<ModuleOp>(sources, &context);
+  } else if ((source = importOnnx(path, context))) {
+    module = std::move(source->module);
+    for (const std::string &file : source->dataFiles)
+      if (failed(files.declareInput(file)))
+        return failure();
+  }
+  if (!module)
+    return failure();
+
+  for (const auto &[name, shape] : options.inputShapes) {
+    FailureOr<func::FuncOp> function = getEntry();
+    if (failed(function))
+      return failure();
+    auto names = llvm::map_to_vector(
+        llvm::seq(function->getNumArguments()),
+        [&](unsigned i) { return getInputName(*function, i); });
+    auto glob = llvm::expectedToOptional(llvm::GlobPattern::create(name));
+    bool exact = llvm::is_contained(names, name), matched = false;
+    for (auto [index, input] : llvm::enumerate(names)) {
+      bool namedElsewhere = llvm::is_contained(
+          llvm::make_first_range(options.inputShapes), input);
+      if (exact ? input != name
+                : namedElsewhere || !glob || !glob->match(input))
+        continue;
+      matched = true;
+      if (failed(setInputShape(*function, index, shape)))
+        return failure();
+    }
+    if (!matched)
+      return error() << "--input-shape names '" << name
+                     << "', but the inputs are: " << llvm::join(names, ", ");
+  }
+  return success();
+}
+
+FailureOr<func::FuncOp> Job::getEntry() {
+  auto functions = module->getOps<func::FuncOp>();
+  auto function = llvm::hasSingleElement(functions)
+                      ? *functions.begin()
+                      : module->lookupSymbol<func::FuncOp>("main");
+  if (!function || !function.getBody().hasOneBlock())
+    return error() << "the module needs one function, or one called 'main'";
+  return function;
+}
+
+static void updateType(func::FuncOp function) {
+  Block &body = function.front();
+  function.setType(FunctionType::get(function.getContext(),
+                                     body.getArgumentTypes(),
+                                     body.getTerminator()->getOperandTypes()));
+}
+
+LogicalResult Job::setInputShape(func::FuncOp function, unsigned index,
+                                 ArrayRef<int64_t> shape) {
+  BlockArgument argument = function.getArgument(index);
+  auto declared = dyn_cast<TensorType>(argument.getType());
+  if (!declared || (declared.hasRank() &&
+                    failed(verifyCompatibleShape(declared.getShape(), shape))))
+    return error() << "the input '" << getInputName(function, index) << "' is "
+                   << argument.getType() << ", so it cannot have the shape "
+                   << rt::toString(std::span(shape));
+  argument.setType(declared.clone(shape));
+  updateType(function);
+  return success();
+}
+
+LogicalResult Job::freezeDefaults(func::FuncOp function,
+                                  function_ref<bool(StringRef)> given) {
+  auto builder = OpBuilder::atBlockBegin(&function.front());
+  llvm::BitVector frozen(function.getNumArguments());
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned index = argument.getArgNumber();
+    auto elements =
+        function.getArgAttrOfType<ElementsAttr>(index, kDefaultAttr);
+    if (!elements || given(getInputName(function, index)))
+      continue;
+    auto fail = [&] {
+      return error() << "the default of " << describeSource(argument) << " ";
+    };
+    if (failed(verifyElements(elements, fail)))
+      return failure();
+    if (elements.getElementType() != getElementType(argument))
+      return fail() << "has another type than the input";
+    argument.replaceAllUsesWith(ConstantOp::create(
+        builder, argument.getLoc(), elements.getType(), elements));
+    frozen.set(index);
+  }
+  if (failed(function.eraseArguments(frozen)))
+    return failure();
+  updateType(function);
+  return success();
+}
+
+void Job::recordOutcome() {
+  after = summarize(*module);
+  if (options.report.empty())
+    return;
+  module->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isComputation(op))
+      return;
+    auto text = [&](StringRef name, StringRef otherwise) {
+      auto value = op->getAttrOfType<StringAttr>(name);
+      return (value ? value.getValue() : otherwise).str();
+    };
+    Type type = getPrecision(op);
+    StringRef unpainted =
+        !type ? "it has no float operand"
+        : op->hasAttr(kSignatureAttr) || !isa<ForeignOp>(op)
+            ? "it keeps its type"
+            : "nothing describes this op, so it keeps its types";
+    if (!type && op->getNumResults())
+      type = getElementType(op->getResult(0));
+    decisions.push_back({getNodeName(op).str(), getOpType(op).str(),
+                         text(kListAttr, "none"),
+                         type ? llvm::formatv("{0}", type).str() : "",
+                         text(kReasonAttr, unpainted)});
+  });
+}
+
+LogicalResult Job::check() {
+  // Each runs though the other fails, so that one run shows every error.
+  bool sound = true;
+  for (auto create : {createCheckShapesPass, createCheckTypesPass}) {
+    PassManager manager(&context);
+    manager.addPass(create());
+    sound &= succeeded(manager.run(*module));
+  }
+  recordOutcome();
+  before = after;
+  return success(sound);
+}
+
+ExitStatus
+Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
+  PassManager manager(&context, ModuleOp::getOperationName(),
+                      PassManager::Nesting::Implicit);
+  // It fails only in a host that has not registered MLIR's flags.
+  (void)applyPassManagerCLOptions(manager);
+  if (addPasses) {
+    if (failed(addPasses(manager)))
+      return ExitStatus::BadCommandLine;
+  } else if (options.repairOnly) {
+    manager.addPass(createCheckShapesPass());
+    manager.addPass(createRepairPass());
+    manager.addPass(createCheckTypesPass());
+  } else {
+    buildMixedPrecisionPipeline(manager, options.policy);
+  }
+  before = summarize(*module);
+  if (failed(manager.run(*module)))
+    return ExitStatus::BadInput;
+  recordOutcome();
+  printSummary(*this);
+  if (after.getLowShare() < options.minLowShare.value_or(0)) {
+    error() << llvm::formatv("{0:P} of the FLOPs went low, and --min-low-share "
+                             "asks for {1:P}",
+                             after.getLowShare(),
+                             options.minLowShare.value_or(0))
+                   .str();
+    return ExitStatus::Missed;
+  }
+  return ExitStatus::Done;
+}
+
+FailureOr<rt::Plan> Job::compile(func::FuncOp function, rt::Target target) {
+  for (BlockArgument argument : function.getArguments())
+    if (auto type = dyn_cast<TensorType>(argument.getType());
+        !type || !type.hasStaticShape())
+      return error() << "a plan needs static shapes, but "
+                     << describeSource(argument) << " is " << argument.getType()
+                     << "; give --input-shape "
+                     << getInputName(function, argument.getArgNumber())
+                     << "=SHAPE";
+  if (failed(specializeShapes(function)))
+    return failure();
+  return compilePlan(
+      function, {target, options.exact, options.tf32, options.embedKernelIR});
+}
+
+ExitStatus Job::finish(ExitStatus status) {
+  if (status == ExitStatus::Done && failed(files.commit()))
+    status = ExitStatus::BadInput;
+  if (options.report.empty() || files.hasRefused())
+    return status;
+  OutputFiles report(context);
+  raw_ostream *stream = report.open(options.report);
+  if (stream)
+    writeReport(*this, status, *stream);
+  return stream && succeeded(report.commit()) ? status : ExitStatus::BadInput;
+}

@@ -1,0 +1,66 @@
+// The steps that converting and running share.
+#pragma once
+
+#include "Diagnostics.h"
+#include "OutputFiles.h"
+#include "amp/Analysis/Summary.h"
+#include "amp/Driver/Driver.h"
+#include "amp/Formats/SourceModel.h"
+
+namespace amp {
+
+/// One model on its way through a tool. Every failure is reported.
+class Job {
+public:
+  explicit Job(const ModelOptions &options);
+
+  mlir::InFlightDiagnostic error(llvm::StringRef path = {});
+  /// Fails if the file cannot be read, or an output would replace it.
+  mlir::LogicalResult requireInput(llvm::StringRef path);
+
+  /// Reads the model, and applies --input-shape.
+  mlir::LogicalResult load();
+  /// The function to run: the only one, or "main".
+  mlir::FailureOr<mlir::func::FuncOp> getEntry();
+  mlir::LogicalResult setInputShape(mlir::func::FuncOp function, unsigned index,
+                                    llvm::ArrayRef<int64_t> shape);
+  /// Turns the inputs that have a default and are not `given` into constants.
+  mlir::LogicalResult
+  freezeDefaults(mlir::func::FuncOp function,
+                 llvm::function_ref<bool(llvm::StringRef)> given);
+
+  /// Checks shapes and types, and changes nothing.
+  mlir::LogicalResult check();
+  /// Runs the default pipeline or the given passes, and prints the summary.
+  ExitStatus
+  transform(const std::function<mlir::LogicalResult(mlir::PassManager &)>
+                &addPasses = {});
+  mlir::FailureOr<rt::Plan> compile(mlir::func::FuncOp function,
+                                    rt::Target target);
+
+  /// Writes the report, if one is wanted, and on success the other outputs.
+  ExitStatus finish(ExitStatus status);
+
+  const ModelOptions &options;
+  mlir::MLIRContext context;
+  Diagnostics diagnostics;
+  OutputFiles files;
+  /// Null where the input is MLIR.
+  std::unique_ptr<SourceModel> source;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+
+  /// What the report says of the module as it stood after the passes.
+  struct Decision {
+    std::string name, op, list, type, reason;
+  };
+  Summary before, after;
+  std::vector<Decision> decisions;
+
+private:
+  void recordOutcome();
+};
+
+void printSummary(const Job &job);
+void writeReport(const Job &job, ExitStatus status, llvm::raw_ostream &os);
+
+} // namespace amp

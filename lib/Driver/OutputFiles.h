@@ -1,0 +1,51 @@
+// Outputs that appear whole or not at all, and never replace an input.
+#pragma once
+
+#include "mlir/IR/MLIRContext.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace amp {
+
+/// Each output is written beside its place, and moved there by `commit`. What
+/// is not committed is removed. Every failure is reported.
+class OutputFiles {
+public:
+  explicit OutputFiles(mlir::MLIRContext &context) : context(context) {}
+  ~OutputFiles();
+
+  /// Both fail if a file would be read and written, or written twice. Calling
+  /// them early refuses such a command before any work.
+  mlir::LogicalResult declareInput(llvm::StringRef path);
+  mlir::LogicalResult declareOutput(llvm::StringRef path);
+
+  /// Whether either has failed. Then not even a report is safe to write.
+  bool hasRefused() const { return refused; }
+
+  /// "-" is stdout.
+  llvm::raw_ostream *open(llvm::StringRef path);
+  /// A temporary file or folder, for a writer that wants a path.
+  std::optional<std::string> stageFile(llvm::StringRef path);
+  std::optional<std::string> stageFolder(llvm::StringRef path);
+
+  mlir::LogicalResult commit();
+
+private:
+  struct Staged {
+    std::string path, destination, temporary;
+    std::unique_ptr<llvm::raw_fd_ostream> stream;
+  };
+
+  mlir::LogicalResult fail(llvm::StringRef path, const llvm::Twine &cause);
+  mlir::LogicalResult refuse(llvm::StringRef path, const llvm::Twine &cause) {
+    refused = true;
+    return fail(path, cause);
+  }
+  Staged &stage(llvm::StringRef path);
+
+  mlir::MLIRContext &context;
+  std::vector<std::string> inputs, outputs;
+  std::vector<Staged> staged;
+  bool refused = false;
+};
+
+} // namespace amp

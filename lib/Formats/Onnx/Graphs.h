@@ -1,0 +1,26 @@
+// Walks over ONNX's nested graphs.
+#pragma once
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+#include <onnx/onnx_pb.h>
+
+namespace amp::onnx_format {
+
+/// The node's name, or else that of its first output.
+std::string getLabel(const onnx::NodeProto &node);
+
+/// The graphs in the node's attributes.
+std::vector<onnx::GraphProto *> getSubgraphs(onnx::NodeProto &node);
+/// Visits a graph and all that are nested in it.
+void forEachGraph(onnx::GraphProto &graph,
+                  llvm::function_ref<void(onnx::GraphProto &)> visit);
+/// Visits each mention of an outer value in the node's graphs.
+void forEachCapture(onnx::NodeProto &node,
+                    llvm::function_ref<void(std::string &)> visit);
+
+/// Puts nodes after those that they read, moving as few as it can. Some
+/// converters leave them out of order. A cycle stays out of order.
+void sortNodes(onnx::GraphProto &graph);
+
+} // namespace amp::onnx_format

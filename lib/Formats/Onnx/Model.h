@@ -1,0 +1,58 @@
+// An ONNX model in memory, and where the importer found each node and value.
+#pragma once
+
+#include "amp/Formats/Onnx.h"
+
+#include <onnx/onnx_pb.h>
+
+namespace amp::onnx_format {
+
+/// A node, an initializer, or (with neither) a graph's list of outputs.
+struct NodeRecord {
+  onnx::GraphProto *graph = nullptr;
+  onnx::NodeProto *node = nullptr;
+  onnx::TensorProto *initializer = nullptr;
+  /// The node's inputs, and after them what its `captures` name.
+  llvm::SmallVector<ValueId, 2> operands, results;
+  /// The outer values that a foreign node's graphs read.
+  std::vector<std::string> captures;
+};
+
+struct ValueRecord {
+  std::string name;
+  onnx::GraphProto *graph = nullptr;
+  /// The op's, after repair of what was declared.
+  mlir::Type element;
+  /// Nothing for a graph's input.
+  std::optional<NodeId> definer;
+};
+
+class Model : public SourceModel {
+public:
+  std::vector<std::string> getCompanions(llvm::StringRef path) const override;
+  mlir::LogicalResult write(const Edits &edits, llvm::StringRef path,
+                            OutputOpener open) override;
+
+  mlir::InFlightDiagnostic error() const {
+    return mlir::emitError(mlir::UnknownLoc::get(context));
+  }
+
+  mlir::MLIRContext *context = nullptr;
+  std::shared_ptr<onnx::ModelProto> proto =
+      std::make_shared<onnx::ModelProto>();
+  std::vector<NodeRecord> nodes;
+  std::vector<ValueRecord> values;
+};
+
+/// Builds the module and the records from the parsed message.
+mlir::LogicalResult importGraph(Model &model);
+/// Applies the edits to the message.
+void patch(Model &model, const Edits &edits);
+
+/// Reads every tensor that is stored outside the model file into the message.
+mlir::LogicalResult loadExternalData(Model &model, llvm::StringRef modelPath);
+/// Moves the large tensors out of the message, into `data`.
+void storeExternalData(Model &model, llvm::StringRef location,
+                       llvm::raw_ostream &data);
+
+} // namespace amp::onnx_format

@@ -1,0 +1,167 @@
+#include "Schemas.h"
+
+#include "amp/Formats/Onnx.h"
+
+#include <onnx/shape_inference/implementation.h>
+
+using namespace mlir;
+using namespace amp;
+using namespace amp::onnx_format;
+using Parameter = onnx::OpSchema::FormalParameter;
+
+/// The last parameter may be variadic.
+static const Parameter &getParameter(const std::vector<Parameter> &parameters,
+                                     size_t index) {
+  return parameters[std::min(index, parameters.size() - 1)];
+}
+
+static FloatSet getFloats(const Parameter &parameter) {
+  FloatSet set = 0;
+  for (const std::string *type : parameter.GetTypes())
+    set |= llvm::StringSwitch<FloatSet>(*type)
+               .Cases("tensor(float16)", "seq(tensor(float16))", kF16)
+               .Cases("tensor(bfloat16)", "seq(tensor(bfloat16))", kBF16)
+               .Cases("tensor(float)", "seq(tensor(float))", kF32)
+               .Cases("tensor(double)", "seq(tensor(double))", kF64)
+               .Default(0);
+  return set;
+}
+
+Constraints onnx_format::getConstraints(const onnx::OpSchema &schema,
+                                        const onnx::NodeProto &node) {
+  StringRef name = schema.Name();
+  Constraints constraints;
+  SmallVector<std::string> variables;
+  auto getVariable = [&](const Parameter &parameter) {
+    std::string variable = parameter.GetTypeStr();
+    // The schemas do not say that a sequence and its items share a type.
+    if (variable == "S" && name.contains("Sequence"))
+      variable = "T";
+    bool literal = StringRef(variable).contains('(');
+    if (!parameter.GetIsHomogeneous() ||
+        (!getFloats(parameter) && parameter.GetTypes().size() == 1))
+      return -1;
+    auto index = static_cast<int>(literal ? variables.size()
+                                          : llvm::find(variables, variable) -
+                                                variables.begin());
+    if (index == static_cast<int>(variables.size())) {
+      variables.push_back(variable);
+      constraints.allowed.push_back(kAnyFloat);
+    }
+    constraints.allowed[index] &= getFloats(parameter);
+    return index;
+  };
+
+  // T0 is the op's precision: that of its result, or else of its first operand.
+  if (!schema.outputs().empty() && getFloats(schema.outputs().front()))
+    getVariable(schema.outputs().front());
+  for (int i = 0; i < node.input_size() && !schema.inputs().empty(); ++i)
+    constraints.operands.push_back(
+        getVariable(getParameter(schema.inputs(), i)));
+  bool retypable = llvm::is_contained(
+      {"Cast", "Constant", "ConstantOfShape", "SequenceEmpty"}, name);
+  for (int i = 0; i < node.output_size() && !schema.outputs().empty(); ++i) {
+    int variable = getVariable(getParameter(schema.outputs(), i));
+    bool follows = llvm::is_contained(constraints.operands, variable);
+    constraints.results.push_back(follows || retypable ? variable : -1);
+  }
+  return constraints;
+}
+
+FloatSet onnx_format::getCarriedTypes(const onnx::OpSchema &schema) {
+  return getFloats(schema.outputs().back());
+}
+
+bool onnx_format::accepts(const onnx::OpSchema &schema, size_t input,
+                          Type type) {
+  // A map has more than one spelling.
+  if (isa<amp::OpaqueType>(type))
+    return true;
+  std::string spelled = spell(type);
+  return !schema.inputs().empty() &&
+         llvm::any_of(
+             getParameter(schema.inputs(), input).GetTypes(),
+             [&](const std::string *legal) { return *legal == spelled; });
+}
+
+SmallVector<Type> onnx_format::inferResults(const onnx::OpSchema &schema,
+                                            onnx::NodeProto &node,
+                                            ArrayRef<ForeignOperand> operands,
+                                            MLIRContext *context) {
+  std::vector<onnx::TypeProto> types(operands.size());
+  std::vector<onnx::TensorProto> values(operands.size());
+  std::unordered_map<std::string, onnx::TypeProto *> typesByName;
+  std::unordered_map<std::string, const onnx::TensorProto *> valuesByName;
+  for (auto [name, operand, type, value] :
+       llvm::zip(node.input(), operands, types, values)) {
+    if (name.empty())
+      continue;
+    typesByName[name] = &(type = exportType(operand.type));
+    if (operand.value) {
+      exportTensor(operand.value, value);
+      valuesByName[name] = &value;
+    }
+  }
+
+  onnx::ShapeInferenceOptions options;
+  onnx::shape_inference::InferenceContextImpl inference(
+      node, typesByName, valuesByName, {}, options);
+  bool complete = true;
+  try {
+    schema.GetTypeAndShapeInferenceFunction()(inference);
+  } catch (const std::exception &) {
+    complete = false; // Element types come first, so they may still be there.
+  }
+  SmallVector<Type> results;
+  for (auto [index, type] : llvm::enumerate(inference.allOutputTypes_)) {
+    const onnx::DataTypeSet &legal =
+        getParameter(schema.outputs(), index).GetTypes();
+    if (!complete && type.has_tensor_type())
+      type.mutable_tensor_type()->clear_shape();
+    if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET &&
+        legal.size() == 1)
+      type = parseSpelling(**legal.begin());
+    results.push_back(type.value_case() == onnx::TypeProto::VALUE_NOT_SET
+                          ? Type()
+                          : importType(type, context));
+  }
+  return results;
+}
+
+/// Rebuilds the node from the op alone, so that it works on parsed MLIR too.
+static SmallVector<Type> inferForeign(Operation *op,
+                                      ArrayRef<ForeignOperand> operands) {
+  auto foreign = cast<ForeignOp>(op);
+  auto [domain, name] = foreign.getKind().rsplit("::");
+  if (name.empty())
+    std::swap(domain, name);
+  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Instance()->GetSchema(
+      name.str(), static_cast<int>(foreign.getVersion().value_or(INT_MAX)),
+      domain.str());
+  if (!schema)
+    return {};
+
+  onnx::NodeProto node;
+  node.set_op_type(name.str());
+  node.set_domain(domain.str());
+  for (auto [index, operand] : llvm::enumerate(operands))
+    node.add_input(isa<NoneType>(operand.type) ? ""
+                                               : "in" + std::to_string(index));
+  for (OpResult result : op->getResults())
+    node.add_output("out" + std::to_string(result.getResultNumber()));
+  if (DictionaryAttr parameters = foreign.getParametersAttr())
+    for (NamedAttribute parameter : parameters)
+      *node.add_attribute() = exportAttribute(parameter);
+  try {
+    schema->Verify(node); // Inference functions rely on it.
+  } catch (const std::exception &) {
+    return {};
+  }
+  return inferResults(*schema, node, operands, op->getContext());
+}
+
+void amp::registerOnnxShapeRule(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *, AmpDialect *dialect) {
+    dialect->setForeignShapeRule("onnx", inferForeign);
+  });
+}

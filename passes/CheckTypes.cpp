@@ -1,0 +1,61 @@
+#include "Rewriting.h"
+#include "amp/Dialect/Names.h"
+
+using namespace mlir;
+using namespace amp;
+
+static LogicalResult check(Operation *op, const TypeGroup &group) {
+  SmallVector<Value> members;
+  for (OpOperand *use : group.uses)
+    members.push_back(use->get());
+  members.append(group.definitions);
+  llvm::SmallSetVector<Type, 2> types;
+  for (Value member : members)
+    types.insert(getElementType(member));
+  FloatSet first = toFloatSet(types.front());
+  if (types.size() == 1 && (!first || (first & group.allowed)))
+    return success();
+
+  InFlightDiagnostic error = emitError(op->getLoc()) << describe(op);
+  if (types.size() > 1)
+    error << " needs one type, but has " << types[0] << " and " << types[1];
+  else
+    error << " cannot take " << types[0];
+  for (OpOperand *use : group.uses)
+    error.attachNote(use->get().getLoc())
+        << describeSource(use->get()) << " gives "
+        << getElementType(use->get());
+  if (!llvm::all_of(types, toFloatSet))
+    error.attachNote()
+        << "help: only float types are repaired; add a Cast to the model";
+  return error;
+}
+
+namespace {
+struct CheckTypesPass : FunctionPass<CheckTypesPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckTypesPass)
+  static constexpr StringLiteral kArgument = "amp-check-types";
+  static constexpr StringLiteral kDescription =
+      "Fail on any op that is ill typed";
+
+  LogicalResult run(func::FuncOp function) {
+    bool wellTyped = true;
+    function.walk([&](PrecisionOpInterface op) {
+      for (const TypeGroup &group : op.getTypeGroups())
+        wellTyped &= succeeded(check(op, group));
+      if (op->hasAttr(kImpliedAttr)) {
+        wellTyped = false;
+        emitError(op.getLoc())
+            << "the output '" << getNodeName(op) << "' is declared as "
+            << getElementType(op->getResult(0)) << ", but is given "
+            << getElementType(op->getOperand(0));
+      }
+    });
+    return success(wellTyped);
+  }
+};
+} // namespace
+
+std::unique_ptr<Pass> amp::createCheckTypesPass() {
+  return std::make_unique<CheckTypesPass>();
+}

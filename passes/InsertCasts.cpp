@@ -1,0 +1,56 @@
+#include "Rewriting.h"
+#include "amp/Dialect/Names.h"
+
+using namespace mlir;
+using namespace amp;
+
+/// Takes the op's mark off it, into the types of its slots.
+static LogicalResult readMark(Operation *op, const TypeGraph &graph,
+                              MutableArrayRef<Type> types) {
+  Attribute mark = op->removeAttr(kTypeAttr);
+  if (!mark)
+    return success();
+  auto each = dyn_cast<ArrayAttr>(mark);
+  for (auto [index, id] : llvm::enumerate(graph.getSlotsOf(op))) {
+    const Slot &slot = graph.getSlots()[id];
+    if (!each && !slot.painted)
+      continue;
+    auto type =
+        dyn_cast_if_present<TypeAttr>(!each                 ? mark
+                                      : index < each.size() ? each[index]
+                                                            : nullptr);
+    if (!type || (type.getValue() != slot.type &&
+                  !(toFloatSet(type.getValue()) & slot.allowed)))
+      return emitError(op->getLoc())
+             << describe(op) << " cannot take the type " << mark;
+    types[id] = type.getValue();
+  }
+  return success();
+}
+
+namespace {
+struct InsertCastsPass : FunctionPass<InsertCastsPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(InsertCastsPass)
+  static constexpr StringLiteral kArgument = "amp-insert-casts";
+  static constexpr StringLiteral kDescription =
+      "Give ops the types that they are marked with";
+
+  LogicalResult run(func::FuncOp function) {
+    TypeGraph graph(function);
+    auto types = llvm::map_to_vector(
+        graph.getSlots(), [](const Slot &slot) { return slot.type; });
+    if (function
+            .walk([&](Operation *op) -> WalkResult {
+              return readMark(op, graph, types);
+            })
+            .wasInterrupted())
+      return failure();
+    applyTypes(function, graph, types, ExistingCasts::PlaceAfresh);
+    return success();
+  }
+};
+} // namespace
+
+std::unique_ptr<Pass> amp::createInsertCastsPass() {
+  return std::make_unique<InsertCastsPass>();
+}

@@ -1,0 +1,85 @@
+#include "Rewriting.h"
+#include "amp/Dialect/Names.h"
+
+using namespace mlir;
+using namespace amp;
+
+/// The narrowest of `allowed` that loses nothing of `type`; `type` if none
+/// does.
+static Type legalize(Type type, FloatSet allowed) {
+  for (Type candidate : getMembers(allowed, type.getContext()))
+    if (getWidest(type, candidate) == candidate)
+      return candidate;
+  return type;
+}
+
+/// Widening one slot widens those that it feeds, round loops too.
+static std::vector<Type> widen(const TypeGraph &graph) {
+  ArrayRef<Slot> slots = graph.getSlots();
+  std::vector<Type> types;
+  for (const Slot &slot : slots)
+    types.push_back(legalize(slot.type, slot.allowed));
+  auto pending = llvm::to_vector(llvm::seq<SlotId>(0, slots.size()));
+  for (size_t i = 0; i < pending.size(); ++i)
+    for (Value definition : slots[pending[i]].definitions)
+      for (OpOperand &use : definition.getUses()) {
+        std::optional<SlotId> next = graph.find(use);
+        if (!next)
+          continue;
+        Type wider = legalize(getWidest(types[*next], types[pending[i]]),
+                              slots[*next].allowed);
+        if (std::exchange(types[*next], wider) != wider)
+          pending.push_back(*next);
+      }
+  return types;
+}
+
+/// Names each op whose operands were at fault, not those that merely follow.
+static void reportRepairs(const TypeGraph &graph, ArrayRef<Type> types) {
+  for (auto [slot, type] : llvm::zip(graph.getSlots(), types)) {
+    llvm::SmallSetVector<Type, 2> given;
+    for (OpOperand *use : slot.uses) {
+      std::optional<SlotId> producer = graph.find(use->get());
+      given.insert(producer ? types[*producer] : getElementType(use->get()));
+    }
+    Operation *op = slot.ops.front();
+    if (given.size() > 1)
+      emitRemark(op->getLoc())
+          << "repaired " << describe(op) << ": its operands were " << given[0]
+          << " and " << given[1] << ", and now agree";
+    else if (!given.empty() && !(toFloatSet(given[0]) & slot.allowed) &&
+             given[0] != type)
+      emitRemark(op->getLoc())
+          << "repaired " << describe(op) << ": an operand was " << given[0]
+          << ", and must be " << type;
+  }
+}
+
+namespace {
+struct RepairPass : FunctionPass<RepairPass> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RepairPass)
+  static constexpr StringLiteral kArgument = "amp-repair";
+  static constexpr StringLiteral kDescription =
+      "Widen operands that must share a type and do not";
+
+  LogicalResult run(func::FuncOp function) {
+    function.walk([](Operation *op) {
+      if (op->removeAttr(kImpliedAttr))
+        emitRemark(op->getLoc())
+            << "repaired the output '" << getNodeName(op)
+            << "': it is declared as " << getElementType(op->getResult(0))
+            << ", but " << describeSource(op->getOperand(0)) << " gave "
+            << getElementType(op->getOperand(0));
+    });
+    TypeGraph graph(function);
+    std::vector<Type> types = widen(graph);
+    reportRepairs(graph, types);
+    applyTypes(function, graph, types, ExistingCasts::Keep);
+    return success();
+  }
+};
+} // namespace
+
+std::unique_ptr<Pass> amp::createRepairPass() {
+  return std::make_unique<RepairPass>();
+}

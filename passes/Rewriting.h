@@ -1,0 +1,38 @@
+// What the passes share.
+#pragma once
+
+#include "amp/Analysis/Shapes.h"
+#include "amp/Analysis/TypeGraph.h"
+#include "amp/Passes/Passes.h"
+
+namespace amp {
+
+/// A pass over each function of a module. `Derived` has `kArgument`,
+/// `kDescription` and `LogicalResult run(func::FuncOp)`.
+template <typename Derived>
+struct FunctionPass
+    : mlir::PassWrapper<Derived, mlir::OperationPass<mlir::ModuleOp>> {
+  llvm::StringRef getArgument() const override { return Derived::kArgument; }
+  llvm::StringRef getDescription() const override {
+    return Derived::kDescription;
+  }
+  void runOnOperation() override {
+    for (auto function :
+         this->getOperation().template getOps<mlir::func::FuncOp>())
+      if (!function.isExternal() &&
+          mlir::failed(static_cast<Derived *>(this)->run(function)))
+        this->signalPassFailure();
+  }
+};
+
+enum class ExistingCasts : uint8_t { Keep, PlaceAfresh };
+
+/// Gives each slot its type, and each use a value of the type that it then
+/// needs: one cast for each value and type, or for a constant, a conversion.
+void applyTypes(mlir::func::FuncOp function, const TypeGraph &graph,
+                llvm::ArrayRef<mlir::Type> types, ExistingCasts existing);
+
+/// Writes inferred sizes into the types of results, the function's too.
+void refineTypes(mlir::func::FuncOp function, const ShapeAnalysis &shapes);
+
+} // namespace amp

@@ -1,0 +1,145 @@
+// amp-opt: converts a model, or acts as mlir-opt does.
+
+#include "CommandLine.h"
+#include "amp/Codegen/Codegen.h"
+#include "amp/Driver/Tools.h"
+#include "amp/Passes/Passes.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Support/Timing.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+#include <unistd.h>
+
+using namespace mlir;
+using namespace amp;
+
+namespace {
+struct Flags : ModelFlags {
+  Text output = makeFlag<Text>(
+      "o", "OUT",
+      "The input's format, .mlir or .plan (default: MLIR to stdout)");
+  Switch checkOnly =
+      makeFlag<Switch>("check-only", "", "Only check shapes and types");
+  Text target =
+      makeFlag<Text>("target", "sm_90", "The GPU that a .plan is for");
+};
+} // namespace
+
+static bool isMlir(StringRef path) {
+  return path == "-" || path.ends_with(".mlir");
+}
+
+static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
+  // As for mlir-opt, a pipe stands for a missing file name.
+  if (flags.model.empty() && options.addPasses && !isatty(STDIN_FILENO))
+    flags.model = "-";
+  if (failed(flags.read(options)))
+    return failure();
+  options.output = flags.output;
+  options.checkOnly = flags.checkOnly;
+  StringRef target = flags.target;
+  if (!target.empty() &&
+      (!target.consume_front("sm_") || target.getAsInteger(10, options.sm) ||
+       options.sm < 75))
+    return complain("--target needs a GPU from sm_75 on, such as sm_90, not '" +
+                    flags.target + "'");
+  StringRef format =
+      llvm::sys::path::extension(StringRef(options.output).rtrim('/'));
+  if (format == ".plan" && !options.sm)
+    return complain("a .plan needs --target, such as --target sm_90");
+  if (format == ".pb" || format == ".pbtxt" || format == ".pt2" ||
+      (format == ".onnx" && isMlir(options.path)))
+    return complain("cannot write '" + options.output +
+                    "': the output is the input's format, .mlir or .plan");
+  if (options.checkOnly && options.repairOnly)
+    return complain("--check-only and --repair-only exclude each other");
+  if (options.report == "-" && !options.checkOnly &&
+      (options.output.empty() || options.output == "-"))
+    return complain("--report - needs -o, since both would go to stdout");
+  return success();
+}
+
+/// --split-input-file and --verify-diagnostics need MLIR's own driver.
+static ExitStatus runAsMlirOpt(const ConvertOptions &options,
+                               MlirOptMainConfig config,
+                               DialectRegistry &registry) {
+  if (!options.addPasses)
+    config.setPassPipelineSetupFn([&](PassManager &manager) {
+      buildMixedPrecisionPipeline(manager, options.policy);
+      return success();
+    });
+  std::string problem, text;
+  std::unique_ptr<llvm::MemoryBuffer> input =
+      openInputFile(options.path, &problem);
+  if (!input) {
+    (void)complain(problem);
+    return ExitStatus::BadInput;
+  }
+  llvm::raw_string_ostream printed(text);
+  bool toStdout = options.output.empty() || options.output == "-";
+  if (failed(MlirOptMain(toStdout ? static_cast<raw_ostream &>(llvm::outs())
+                                  : printed,
+                         std::move(input), registry, config)))
+    return ExitStatus::BadInput;
+  if (toStdout)
+    return ExitStatus::Done;
+  llvm::Error error = llvm::writeToOutput(options.output, [&](raw_ostream &os) {
+    os << text;
+    return llvm::Error::success();
+  });
+  return error && failed(complain(toString(std::move(error))))
+             ? ExitStatus::BadInput
+             : ExitStatus::Done;
+}
+
+static ExitStatus runTool(int argc, char **argv) {
+  static Flags flags;
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerPasses([] { return flags.getPolicy(); });
+  registerCodegenPasses();
+  registerPass([] { return createCanonicalizerPass(); });
+  registerPass(createCSEPass);
+  MlirOptMainConfig::registerCLOptions(registry);
+  registerAsmPrinterCLOptions();
+  registerMLIRContextCLOptions();
+  registerPassManagerCLOptions();
+  registerDefaultTimingManagerCLOptions();
+  if (failed(parseCommandLine(argc, argv,
+                              "Converts a model to mixed precision.\n")))
+    return ExitStatus::BadCommandLine;
+
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  PassManager named(&context, ModuleOp::getOperationName(),
+                    PassManager::Nesting::Implicit);
+  if (failed(config.setupPassPipeline(named)))
+    return ExitStatus::BadCommandLine;
+  ConvertOptions options;
+  if (!named.empty() ||
+      cl::getRegisteredOptions()["pass-pipeline"]->getNumOccurrences())
+    options.addPasses = [&](PassManager &manager) {
+      return config.setupPassPipeline(manager);
+    };
+  if (failed(readFlags(flags, options)))
+    return ExitStatus::BadCommandLine;
+
+  bool needsOurDriver =
+      !isMlir(options.path) || options.checkOnly || !options.report.empty() ||
+      !options.inputShapes.empty() || options.minLowShare || options.sm;
+  bool needsMlirOpt =
+      !config.inputSplitMarker().empty() || config.shouldVerifyDiagnostics() ||
+      config.shouldAllowUnregisteredDialects() || config.shouldEmitBytecode() ||
+      (options.addPasses && options.output.empty());
+  return needsMlirOpt && !needsOurDriver
+             ? runAsMlirOpt(options, config, registry)
+             : convert(options);
+}
+
+int ampOptMain(int argc, char **argv) {
+  return guard([&] { return runTool(argc, argv); });
+}

@@ -1,0 +1,72 @@
+// amp-run: runs a model on CUDA or the CPU.
+
+#include "CommandLine.h"
+#include "amp/Driver/Tools.h"
+
+using namespace mlir;
+using namespace amp;
+
+namespace {
+struct Flags : ModelFlags {
+  Texts inputs =
+      makeFlag<Texts>("inputs", "SAMPLES",
+                      "An .npz file, NAME=file.npy, a folder, or 'random'");
+  Text output =
+      makeFlag<Text>("output", "FILE.npz", "Where to save the outputs");
+  Text device =
+      makeFlag<Text>("device", "auto|cpu|cuda",
+                     "auto takes a GPU where there is one", cl::init("auto"));
+  Switch convertFirst =
+      makeFlag<Switch>("amp", "", "Convert to mixed precision first");
+  Switch bench = makeFlag<Switch>("bench", "", "Time it");
+  Switch json = makeFlag<Switch>("json", "", "Print the timing as JSON");
+  cl::opt<int> threads = makeFlag<cl::opt<int>>(
+      "threads", "N", "CPU threads (default: every core)");
+  cl::opt<int> repeat = makeFlag<cl::opt<int>>(
+      "repeat", "N", "Run N times, and keep the last outputs", cl::init(1));
+};
+} // namespace
+
+static LogicalResult readFlags(Flags &flags, RunOptions &options) {
+  if (failed(flags.read(options)))
+    return failure();
+  options.inputs = flags.inputs;
+  options.output = flags.output;
+  options.convertFirst = flags.convertFirst;
+  options.bench = flags.bench;
+  options.json = flags.json;
+  options.threads = flags.threads;
+  options.repeat = flags.repeat;
+  if (flags.device == "cpu" || flags.device == "cuda")
+    options.device =
+        flags.device == "cpu" ? rt::DeviceKind::Cpu : rt::DeviceKind::Cuda;
+  else if (flags.device != "auto")
+    return complain("--device must be auto, cpu or cuda, not '" + flags.device +
+                    "'");
+  if (options.inputs.empty())
+    return complain("--inputs is needed: an .npz file, NAME=file.npy, a "
+                    "folder, or 'random'");
+  if (options.repeat < 1 ||
+      (flags.threads.getNumOccurrences() && options.threads < 1))
+    return complain("--threads and --repeat must be at least 1");
+  if (options.json && !options.bench)
+    return complain("--json needs --bench");
+  for (StringRef name :
+       {"dtype", "allow", "infer", "clear", "deny", "min-low-share"})
+    if (cl::getRegisteredOptions()[name]->getNumOccurrences() &&
+        !options.convertFirst)
+      return complain("--" + name + " has no effect without --amp");
+  return success();
+}
+
+int ampRunMain(int argc, char **argv) {
+  return guard([&] {
+    static Flags flags;
+    RunOptions options;
+    if (failed(parseCommandLine(argc, argv,
+                                "Runs a model on CUDA or the CPU.\n")) ||
+        failed(readFlags(flags, options)))
+      return ExitStatus::BadCommandLine;
+    return run(options);
+  });
+}

@@ -1,0 +1,68 @@
+// The flags that both tools take.
+#pragma once
+
+#include "amp/Driver/Driver.h"
+#include "llvm/Support/CommandLine.h"
+
+namespace amp {
+
+namespace cl = llvm::cl;
+
+cl::OptionCategory &getCategory();
+
+/// A flag that --help shows.
+template <typename Flag, typename... Modifiers>
+Flag makeFlag(llvm::StringRef name, llvm::StringRef value, llvm::StringRef help,
+              const Modifiers &...modifiers) {
+  return Flag(name, cl::value_desc(value), cl::desc(help),
+              cl::cat(getCategory()), modifiers...);
+}
+
+using Switch = cl::opt<bool>;
+using Text = cl::opt<std::string>;
+using Texts = cl::list<std::string>;
+
+struct ModelFlags {
+  PolicyOptions getPolicy();
+  /// Fails after saying what is wrong.
+  mlir::LogicalResult read(ModelOptions &options);
+
+  Text model{cl::Positional, cl::desc("MODEL"), cl::cat(getCategory())};
+  Text dtype = makeFlag<Text>("dtype", "f16|bf16", "The low type (default f16)",
+                              cl::init("f16"));
+  Texts inputShapes =
+      makeFlag<Texts>("input-shape", "NAME=1x3x224x224", "An input's shape");
+  Texts allow = makeFlag<Texts>(
+      "allow", "NAME", "Put this op type or these nodes in the low type");
+  Texts infer = makeFlag<Texts>("infer", "NAME",
+                                "Let them go low where an allow op feeds them");
+  Texts clear =
+      makeFlag<Texts>("clear", "NAME", "Let them follow their neighbours");
+  Texts deny = makeFlag<Texts>(
+      "deny", "NAME", "Keep them, and the infer ops they feed, in f32");
+  Switch repairOnly = makeFlag<Switch>("repair-only", "",
+                                       "Only make mismatched operands agree");
+  cl::opt<double> minLowShare = makeFlag<cl::opt<double>>(
+      "min-low-share", "0..1", "Fail if a smaller share of the FLOPs went low");
+  Text report = makeFlag<Text>("report", "FILE.json|-",
+                               "Write every decision with its reason");
+  Switch exact = makeFlag<Switch>("exact", "",
+                                  "Make a plan that rounds every op's result");
+  Switch tf32 =
+      makeFlag<Switch>("tf32", "", "Let a plan's f32 contractions use TF32");
+  Switch embedKernelIR = makeFlag<Switch>(
+      "embed-kernel-ir", "",
+      "Keep the kernels' IR in the PTX, to run them without a GPU", cl::Hidden);
+};
+
+/// Parses the flags that exist by now. --help shows only the tool's own.
+mlir::LogicalResult parseCommandLine(int argc, char **argv,
+                                     llvm::StringRef overview);
+
+/// Says what is wrong with the command line.
+mlir::LogicalResult complain(const llvm::Twine &message);
+
+/// Runs a tool's job, and turns an escaping exception into an error.
+int guard(llvm::function_ref<ExitStatus()> job);
+
+} // namespace amp
