@@ -421,7 +421,8 @@ def matmuls(g: Graph) -> None:
     biased = g("Add", g.weight(16), g("MatMul", x, g.weight(16, 16)))
     g("Relu", g("Add", biased, x))
     biased = g("Add", g("MatMul", x, g.weight(16, 8)), g.weight(1, 8))
-    g("Gelu", biased, approximate="tanh")
+    if g.real != np.float64:  # The reference's GELU has f32 constants.
+        g("Gelu", biased, approximate="tanh")
     g("Add", g("MatMul", x, g.weight(16, 6)), g.weight(6, 1))
     g("Add", g("MatMul", x, g.weight(16)), g.weight(6))
     g("Gemm", g.x(7, 5), g.weight(3, 7), g.weight(3), transA=1, transB=1)
@@ -471,7 +472,7 @@ def edges(g: Graph) -> None:
     g("Relu", empty)
     g("Concat", empty, x, empty, axis=1)
     g("Slice", x, [2], [1], [1])
-    g("Gather", x, g.ints(0, 1, 0))
+    g("Gather", g.x(3), g.ints(0, 1, 0))
     g("Pad", empty, [0, 1, 0, 2], 3.0)
     for op in ("ReduceSum", "ReduceProd", "ReduceMax"):
         g(op, empty, [1])
