@@ -71,7 +71,7 @@ def test_every_part_passes_on_the_cpu(kit, tmp_path):
     assert status == 0
     ended = [part for part, name in results if name == "end"]
     assert ended == ["device", *CHECKS, *TIMINGS]
-    assert results["suite-replay", "total"]["passed"] >= 16
+    assert results["suite-replay", "total"]["passed"] == len(os.listdir(kit / "cases"))
     for part in ("check-resnet50", "check-bert"):
         # Far above f32's error, so the converted model did run low.
         assert 1e-5 < results[part, "f16 replay"]["relative_error"] < 1e-2

@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("parts", nargs="*", metavar="PART", help=f"default: {' '.join(PARTS)}")
     add("--out", type=Path, default=Path("results"), help="the results folder")
     add("--device", choices=["cuda", "cpu"], default="cuda")
-    add("--small", action="store_true", help="tiny models, and a sample of the suite")
+    add("--small", action="store_true", help="tiny models, to try the kit")
     add(
         "--deadline",
         type=float,

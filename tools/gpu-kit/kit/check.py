@@ -12,7 +12,7 @@ def run(context: Context, name: str) -> None:
     sample = Sample(context, model, batch=2)
     with context.results.attempt("convert") as facts:
         _, summary = context.call("amp-opt", original, "-o", converted)
-        facts["summary"] = " ".join(summary.split())
+        facts["summary"] = summary.replace(f"{original}: ", "").strip()
     for precision, tolerance in TOLERANCES.items():
         path = converted if precision == "f16" else original
         flags = ["--tf32"] if precision == "tf32" else []

@@ -9,15 +9,12 @@ from kit.context import REPLAY, ROOT, Context, KitError
 
 # Each process spends most of its time loading the libraries and compiling.
 MAX_PROCESSES = 8
-SMALL_SAMPLE = 16
 
 
 def run(context: Context, mode: str) -> None:
     cases = sorted(path for path in (ROOT / "cases").iterdir() if path.is_dir())
     if not cases:
         raise KitError("the kit holds no cases")
-    if context.small:
-        cases = cases[:: max(1, len(cases) // SMALL_SAMPLE)]
     amp_run = context.tool("amp-run")
     arguments = context.amp_run_args + (REPLAY if mode == "replay" else [])
     with ThreadPoolExecutor(min(MAX_PROCESSES, len(os.sched_getaffinity(0)))) as pool:
@@ -27,4 +24,5 @@ def run(context: Context, mode: str) -> None:
             error = repr(crash) if crash else done.result()
             context.results.record(runs[done].name, error, quiet=True)
     failed = context.results.failures
-    context.results.record("total", passed=len(cases) - failed, failed=failed)
+    verdict = f"{failed} of {len(cases)} cases failed" if failed else None
+    context.results.record("total", verdict, passed=len(cases) - failed)
