@@ -40,6 +40,7 @@ class Graph:
     def __init__(self, seed: int, real: Any, rounding: Any) -> None:
         self.random = np.random.default_rng(seed)
         self.real, self.rounding = real, rounding
+        self.opset = 23
         self.inputs: dict[str, np.ndarray] = {}
         self.constants: list[TensorProto] = []
         self.nodes: list[onnx.NodeProto] = []
@@ -105,7 +106,7 @@ class Graph:
         ]
         graph = helper.make_graph(self.nodes, "case", inputs, [], self.constants)
         model = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=11
+            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=11
         )
         inferred = onnx.shape_inference.infer_shapes(model, True, True, True).graph
         types = {each.name: each for each in [*inferred.value_info, *inputs]}
@@ -378,6 +379,14 @@ def normalisations(g: Graph) -> None:
     g("InstanceNormalization", g.x(2, 3, 5, 7), g.weight(3), g.weight(3))
     written_out_layer_norm(g, g("Neg", x), 33)
     g("Softmax", g("Softmax", x, axis=1), axis=2)
+
+
+@case("f32")
+def old_softmax(g: Graph) -> None:
+    """Before opset 13, it spans `axis` and all the later axes."""
+    g.opset = 11
+    g("Softmax", g.x(2, 5, 7))
+    g("LogSoftmax", g.x(2, 3, 4, 5), axis=2)
 
 
 def written_out_layer_norm(g: Graph, x: str, width: int) -> str:

@@ -62,6 +62,9 @@ def run_case(
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             return f"amp-run exited with {done.returncode}: {done.stderr.strip()}"
+        # The double reports leaks and refusals that a run may survive.
+        if "cuda double: " in done.stderr:
+            return done.stderr.strip()
         with np.load(output) as arrays:
             actual = dict(arrays)
 
