@@ -569,7 +569,8 @@ def evaluate(graph: Graph, reference: bool) -> dict[str, np.ndarray]:
         options.graph_optimization_level = levels.ORT_DISABLE_ALL
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         results = session.run(None, graph.inputs)
-    return {out.name: np.asarray(r) for out, r in zip(model.graph.output, results)}
+    pairs = zip(model.graph.output, results, strict=True)
+    return {output.name: np.asarray(result) for output, result in pairs}
 
 
 def as_saved(array: np.ndarray) -> np.ndarray:
