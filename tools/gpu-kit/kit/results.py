@@ -38,6 +38,6 @@ class Results:
         error = None
         try:
             yield facts
-        except Exception as exception:  # noqa: BLE001 (the next attempt may pass)
+        except Exception as exception:
             error = f"{type(exception).__name__}: {exception}"
         self.record(name, error, False, **facts)
