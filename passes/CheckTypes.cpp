@@ -1,14 +1,17 @@
 #include "Rewriting.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace amp;
 
 static LogicalResult check(Operation *op, const TypeGroup &group) {
-  SmallVector<Value> members;
-  for (OpOperand *use : group.uses)
-    members.push_back(use->get());
-  members.append(group.definitions);
+  SmallVector<Value> members = group.getValues();
+  // A loop may start from an optional and go on with what it holds.
+  if (llvm::any_of(members, [](Value value) {
+        return isa<amp::OpaqueType>(value.getType());
+      }))
+    return success();
   llvm::SmallSetVector<Type, 2> types;
   for (Value member : members)
     types.insert(getElementType(member));
@@ -21,10 +24,15 @@ static LogicalResult check(Operation *op, const TypeGroup &group) {
     error << " needs one type, but has " << types[0] << " and " << types[1];
   else
     error << " cannot take " << types[0];
-  for (OpOperand *use : group.uses)
-    error.attachNote(use->get().getLoc())
-        << describeSource(use->get()) << " gives "
-        << getElementType(use->get());
+  for (OpOperand *use : group.uses) {
+    Value source = use->get();
+    // A cast that a pass inserted has the location of what it converts.
+    if (auto cast = source.getDefiningOp<CastOp>();
+        cast && cast.getLoc() == cast.getInput().getLoc())
+      source = cast.getInput();
+    error.attachNote(source.getLoc())
+        << describeSource(source) << " gives " << getElementType(use->get());
+  }
   if (!llvm::all_of(types, toFloatSet))
     error.attachNote()
         << "help: only float types are repaired; add a Cast to the model";

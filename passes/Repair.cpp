@@ -4,13 +4,24 @@
 using namespace mlir;
 using namespace amp;
 
-/// The narrowest of `allowed` that loses nothing of `type`; `type` if none
-/// does.
+/// The narrowest of `allowed` that loses nothing of `type`, or f32 where only
+/// that will do. Otherwise `type`, for the final check to refuse.
 static Type legalize(Type type, FloatSet allowed) {
   for (Type candidate : getMembers(allowed, type.getContext()))
-    if (getWidest(type, candidate) == candidate)
+    if (getWidest(type, candidate) == candidate || allowed == kF32)
       return candidate;
   return type;
+}
+
+/// The type in which a value reaches its users. One that only becomes f64 here
+/// goes on as f32, so that the rest of the model can still go low.
+static Type getDelivered(Value value, const TypeGraph &graph,
+                         ArrayRef<Type> types) {
+  std::optional<SlotId> slot = graph.find(value);
+  if (slot && types[*slot].isF64() && !getElementType(value).isF64() &&
+      isa<TensorType>(value.getType()))
+    return Float32Type::get(value.getContext());
+  return slot ? types[*slot] : getElementType(value);
 }
 
 /// Widening one slot widens those that it feeds, round loops too.
@@ -26,8 +37,9 @@ static std::vector<Type> widen(const TypeGraph &graph) {
         std::optional<SlotId> next = graph.find(use);
         if (!next)
           continue;
-        Type wider = legalize(getWidest(types[*next], types[pending[i]]),
-                              slots[*next].allowed);
+        Type wider = legalize(
+            getWidest(types[*next], getDelivered(definition, graph, types)),
+            slots[*next].allowed);
         if (std::exchange(types[*next], wider) != wider)
           pending.push_back(*next);
       }
@@ -38,10 +50,8 @@ static std::vector<Type> widen(const TypeGraph &graph) {
 static void reportRepairs(const TypeGraph &graph, ArrayRef<Type> types) {
   for (auto [slot, type] : llvm::zip(graph.getSlots(), types)) {
     llvm::SmallSetVector<Type, 2> given;
-    for (OpOperand *use : slot.uses) {
-      std::optional<SlotId> producer = graph.find(use->get());
-      given.insert(producer ? types[*producer] : getElementType(use->get()));
-    }
+    for (OpOperand *use : slot.uses)
+      given.insert(getDelivered(use->get(), graph, types));
     Operation *op = slot.ops.front();
     if (given.size() > 1)
       emitRemark(op->getLoc())

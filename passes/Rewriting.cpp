@@ -139,8 +139,9 @@ void amp::refineTypes(func::FuncOp function, const ShapeAnalysis &shapes) {
     for (Value result : op->getResults()) {
       auto inferred = dyn_cast<RankedTensorType>(shapes.getRefinedType(result));
       auto written = dyn_cast<RankedTensorType>(result.getType());
-      if (inferred && (!written || inferred.getNumDynamicDims() <=
-                                       written.getNumDynamicDims()))
+      if (inferred &&
+          (!written || failed(verifyCompatibleShape(inferred, written)) ||
+           inferred.getNumDynamicDims() <= written.getNumDynamicDims()))
         result.setType(inferred);
     }
   });

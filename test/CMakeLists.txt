@@ -10,5 +10,6 @@ function(amp_unit_test name)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/unit)
 endfunction()
 
+add_subdirectory(Analysis)
 add_subdirectory(CudaDouble)
 add_subdirectory(Runtime)

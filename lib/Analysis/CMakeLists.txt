@@ -6,6 +6,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/amp/Analysis/Lists.inc
 
 amp_mlir_library(AmpAnalysis
   Dim.cpp
+  LayerNormPattern.cpp
   Painting.cpp
   Policy.cpp
   ShapeArithmetic.cpp

@@ -1,5 +1,6 @@
 #include "amp/Analysis/Painting.h"
 
+#include "LayerNormPattern.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
@@ -40,6 +41,7 @@ private:
   void followProducers();
   void followConsumers();
   void widenSecondary(SlotId id);
+  void finishLayerNorm(SlotId id);
 
   void settle(SlotId id, Type type, const Twine &reason) {
     nodes[id].choice.type = type;
@@ -102,16 +104,12 @@ void Painter::connect(SlotId id) {
           cast<PrecisionOpInterface>(slots[id].ops.front()).getPayload())
     node.constants.emplace_back(slots[id].definitions.front(), payload);
 
-  for (auto values = llvm::to_vector_of<Value>(slots[id].definitions);
-       !values.empty();)
-    for (OpOperand &use : values.pop_back_val().getUses()) {
-      auto cast = dyn_cast<CastOp>(use.getOwner());
-      if (cast && isMixable(getElementType(cast)))
-        values.push_back(cast);
-      else if (!graph.find(use))
-        node.fixedConsumers |=
-            cast ? kF32 : toFloatSet(getElementType(use.get()));
-    }
+  for (Value definition : slots[id].definitions)
+    for (OpOperand *use : getUsesThroughCasts(definition))
+      if (!graph.find(*use))
+        node.fixedConsumers |= isa<CastOp>(use->getOwner())
+                                   ? kF32
+                                   : toFloatSet(getElementType(use->get()));
 }
 
 LogicalResult Painter::applyLists(SlotId id) {
@@ -280,16 +278,22 @@ void Painter::followProducers() {
 /// A clear op also goes low if all that it feeds would round its result anyway.
 void Painter::followConsumers() {
   std::vector<bool> goesLow(slots.size());
-  SmallVector<SlotId> staying;
-  for (SlotId id : ids()) {
-    const Node &node = nodes[id];
-    bool feeds = !node.consumers.empty() || node.fixedConsumers;
-    goesLow[id] =
-        node.choice.type == low ||
-        (isFreeClear(id) && feeds && !(node.fixedConsumers & ~toFloatSet(low)));
-    if (!goesLow[id])
-      staying.push_back(id);
-  }
+  // First every clear op that leads to something low, then without those that
+  // also lead to something wide.
+  auto mayGoLow = [&](SlotId id) {
+    return isFreeClear(id) && !(nodes[id].fixedConsumers & ~toFloatSet(low));
+  };
+  auto pending = llvm::filter_to_vector(ids(), [&](SlotId id) {
+    return nodes[id].choice.type == low ||
+           (mayGoLow(id) && nodes[id].fixedConsumers);
+  });
+  while (!pending.empty())
+    if (SlotId id = pending.pop_back_val(); !goesLow[id]) {
+      goesLow[id] = true;
+      llvm::copy_if(nodes[id].producers, std::back_inserter(pending), mayGoLow);
+    }
+  auto staying =
+      llvm::filter_to_vector(ids(), [&](SlotId id) { return !goesLow[id]; });
   while (!staying.empty())
     for (SlotId producer : nodes[staying.pop_back_val()].producers)
       if (goesLow[producer] && nodes[producer].choice.type != low) {
@@ -314,6 +318,40 @@ void Painter::widenSecondary(SlotId id) {
     nodes[id].choice.type = getWide(id);
 }
 
+/// Where a low value is widened for a written-out layer norm alone, ONNX
+/// Runtime fuses the cast and the norm into one op, and refuses to load the
+/// model unless the scale and shift are low too. What they work on is
+/// normalised, so it fits.
+void Painter::finishLayerNorm(SlotId id) {
+  std::optional<LayerNormPattern> norm = matchLayerNorm(slots[id].ops.front());
+  if (!norm || nodes[id].choice.type != f32)
+    return;
+  auto chosen = [&](std::optional<SlotId> slot, Value value) {
+    return slot ? nodes[*slot].choice.type : getElementType(value);
+  };
+  Type input = chosen(graph.find(norm->input), norm->input);
+  if (!isLow(input) || !(slots[id].allowed & toFloatSet(input)))
+    return;
+  for (OpOperand *use : getUsesThroughCasts(norm->input))
+    if (!llvm::is_contained(norm->readers, use->getOwner()) &&
+        !isa<CastOp>(use->getOwner()) &&
+        chosen(graph.find(*use), use->get()) == f32)
+      return;
+
+  auto affine = llvm::map_to_vector(norm->affine, [&](Operation *op) {
+    return graph.getSlotsOf(op).front();
+  });
+  bool overflows = false;
+  if (llvm::any_of(affine, [&](SlotId slot) {
+        return !isOn(slot, List::Infer) ||
+               slots[slot].ops.front()->hasAttr(kPinAttr) ||
+               !findUnfitConstant(slot, input, overflows).empty();
+      }))
+    affine = {id}; // A low mean keeps the fusion from matching.
+  for (SlotId slot : affine)
+    settle(slot, input, "part of a written-out layer norm whose input is low");
+}
+
 FailureOr<std::vector<Choice>> Painter::run() {
   for (SlotId id : ids())
     connect(id);
@@ -327,6 +365,8 @@ FailureOr<std::vector<Choice>> Painter::run() {
     widenSecondary(id);
   followProducers();
   followConsumers();
+  for (SlotId id : ids())
+    finishLayerNorm(id);
   std::vector<Choice> choices;
   for (Node &node : nodes)
     choices.push_back(std::move(node.choice));

@@ -117,7 +117,10 @@ static void slide(ShapeRule &rule, const Shape &input, const Dim &channels,
     Dim room = size + (axis.padBefore + axis.padAfter - axis.getSpan());
     if (std::optional<int64_t> constant = size.getConstant()) {
       result.push_back(axis.getOutputSize(*constant));
-      if (axis.getOutputSize(*constant) < (*constant ? 1 : 0))
+      // Runtimes disagree on a pool that overhangs by less than a stride.
+      if (result.back().is(0) && *constant && !isa<ConvOp>(rule.op))
+        result.back() = {};
+      else if (axis.getOutputSize(*constant) < (*constant ? 1 : 0))
         rule.fail("has a window of {0}, which is larger than its input {1}",
                   axis.getSpan(), input);
     } else if (axis.same != WindowAxis::Same::No) {

@@ -15,8 +15,7 @@ bool amp::isComputation(Operation *op) {
 Type amp::getPrecision(Operation *op) {
   for (const TypeGroup &group :
        cast<PrecisionOpInterface>(op).getTypeGroups()) {
-    Type type = getElementType(group.uses.empty() ? group.definitions.front()
-                                                  : group.uses.front()->get());
+    Type type = getElementType(group.getValues().front());
     if (group.painted && toFloatSet(type))
       return type;
   }

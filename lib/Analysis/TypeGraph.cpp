@@ -14,13 +14,23 @@ Value amp::skipCasts(Value value) {
   return value;
 }
 
+SmallVector<OpOperand *> amp::getUsesThroughCasts(Value value) {
+  SmallVector<OpOperand *> uses;
+  for (SmallVector<Value> values = {value}; !values.empty();)
+    for (OpOperand &use : values.pop_back_val().getUses()) {
+      auto cast = dyn_cast<CastOp>(use.getOwner());
+      if (cast && isMixable(getElementType(cast)))
+        values.push_back(cast);
+      else
+        uses.push_back(&use);
+    }
+  return uses;
+}
+
 /// The widest of a group's members, or null unless all are floats.
 static Type getFloatType(const TypeGroup &group) {
-  auto values = llvm::to_vector_of<Value>(group.definitions);
-  for (OpOperand *use : group.uses)
-    values.push_back(use->get());
   Type widest;
-  for (Value value : values) {
+  for (Value value : group.getValues()) {
     Type element = getElementType(value);
     if (!toFloatSet(element))
       return {};

@@ -50,6 +50,14 @@ Type amp::withElementType(Type type, Type element) {
   return element;
 }
 
+SmallVector<Value> TypeGroup::getValues() const {
+  SmallVector<Value> values;
+  for (OpOperand *use : uses)
+    values.push_back(use->get());
+  values.append(definitions);
+  return values;
+}
+
 /// Expands the letters of an op's definition, which Base.td explains.
 static SignatureAttr parseLetters(Operation *op, StringRef text) {
   std::string letters = "T";

@@ -43,11 +43,15 @@ EditRecorder::EditRecorder(func::FuncOp function, const SourceMap &source)
 FailureOr<Edits> EditRecorder::finish() {
   Edits edits;
   edits.valueCount = types.size();
+  edits.types.resize(types.size());
   DenseMap<Value, ValueId> ids;
   auto define = [&](ValueRange values, ArrayRef<ValueId> numbers) {
     for (auto [value, id] : llvm::zip(values, numbers)) {
       ids[value] = id;
-      if (id != kNoValue && getElementType(value) != types[id])
+      if (id == kNoValue)
+        continue;
+      edits.types[id] = value.getType();
+      if (getElementType(value) != types[id])
         edits.retypes.push_back({id, getElementType(value)});
     }
   };

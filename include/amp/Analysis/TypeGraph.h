@@ -43,5 +43,7 @@ bool isMixable(mlir::Type element);
 /// The value from which `value` comes through casts that mixed precision may
 /// place afresh. It is an integer or f64 if the first of them converts one.
 mlir::Value skipCasts(mlir::Value value);
+/// The uses of a value, and of those casts of it, other than by such a cast.
+llvm::SmallVector<mlir::OpOperand *> getUsesThroughCasts(mlir::Value value);
 
 } // namespace amp

@@ -38,6 +38,9 @@ struct TypeGroup {
   /// Whether the op's list decides the group's type. Other groups, such as a
   /// normalisation's statistics, never go low.
   bool painted = false;
+
+  /// The values used, then those defined.
+  llvm::SmallVector<mlir::Value> getValues() const;
 };
 
 namespace detail {

@@ -46,6 +46,9 @@ struct Edits {
   };
 
   ValueId valueCount = 0;
+  /// The type that each of the source's values ends with, or null if it is
+  /// gone. An annotation that contradicts it is stale.
+  std::vector<mlir::Type> types;
   std::vector<Retype> retypes;
   std::vector<ConvertConstant> conversions;
   std::vector<InsertConstant> constants;

@@ -13,7 +13,19 @@ namespace amp::rt {
 
 /// A Bool takes one byte, which is 0 or 1.
 enum class DType : uint8_t {
-  Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32, F64
+  Bool,
+  I8,
+  U8,
+  I16,
+  U16,
+  I32,
+  U32,
+  I64,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64
 };
 
 using Dims = std::vector<int64_t>;

@@ -2,8 +2,11 @@ amp_mlir_library(AmpOnnx
   Convert.cpp
   ExternalData.cpp
   File.cpp
+  Functions.cpp
   Graphs.cpp
   Importer.cpp
+  ImportNodes.cpp
+  ImportTypes.cpp
   Patcher.cpp
   Schemas.cpp
   TypedOps.cpp

@@ -5,8 +5,6 @@
 
 #include <fstream>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <onnx/checker.h>
-#include <onnx/inliner/inliner.h>
 
 using namespace mlir;
 using namespace amp;
@@ -46,20 +44,8 @@ std::unique_ptr<SourceModel> amp::importOnnx(StringRef path,
   if (proto.opset_import().empty())
     proto.add_opset_import()->set_version(1);
 
-  if (!proto.functions().empty()) {
-    // Each call may need other types, so each gets a copy of the body.
-    try {
-      onnx::checker::check_function_call_cycles(proto);
-      onnx::inliner::InlineLocalFunctions(proto);
-    } catch (const std::exception &problem) {
-      model->error() << "cannot inline the model's functions: "
-                     << problem.what();
-      return nullptr;
-    }
-    emitRemark(UnknownLoc::get(&context),
-               "inlined the model's local functions");
-  }
-  if (failed(loadExternalData(*model, path)) || failed(importGraph(*model)))
+  if (failed(inlineFunctions(*model)) ||
+      failed(loadExternalData(*model, path)) || failed(importGraph(*model)))
     return nullptr;
   return model;
 }

@@ -44,6 +44,9 @@ public:
   std::vector<ValueRecord> values;
 };
 
+/// Replaces each call of a local function by its body, since each call may need
+/// other types.
+mlir::LogicalResult inlineFunctions(Model &model);
 /// Builds the module and the records from the parsed message.
 mlir::LogicalResult importGraph(Model &model);
 /// Applies the edits to the message.

@@ -3,6 +3,8 @@
 #include "Convert.h"
 #include "Graphs.h"
 #include "Model.h"
+#include "amp/Dialect/Constants.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -51,6 +53,8 @@ private:
   std::vector<State> states;
   std::vector<bool> removedNodes;
   llvm::StringSet<> valueNames, nodeNames;
+  /// The names of removed values.
+  DenseSet<std::pair<GraphProto *, StringRef>> freedNames;
 };
 } // namespace
 
@@ -86,7 +90,7 @@ static void annotate(onnx::ValueInfoProto &info, Type element) {
   onnx::TypeProto *type = info.has_type() ? info.mutable_type() : nullptr;
   if (type && type->has_sequence_type())
     type = type->mutable_sequence_type()->mutable_elem_type();
-  if (type && type->has_tensor_type() && toFloatSet(element))
+  if (type && type->has_tensor_type() && isPlainElement(element))
     type->mutable_tensor_type()->set_elem_type(exportElement(element));
 }
 
@@ -99,8 +103,11 @@ void Patcher::applyEdits() {
   for (NodeId id : edits.removals) {
     removedNodes[id] = true;
     for (ValueId result : model.nodes[id].results)
-      if (result != kNoValue)
+      if (result != kNoValue) {
         states[result].removed = true;
+        freedNames.insert(
+            {model.values[result].graph, model.values[result].name});
+      }
   }
   for (auto [id, element] : edits.retypes) {
     ValueRecord &value = model.values[id];
@@ -217,6 +224,12 @@ void Patcher::updateAnnotations(GraphProto &graph, ArrayRef<ValueId> defined) {
         return false;
       info.set_name(states[found->second].name);
       annotate(info, model.values[found->second].element);
+      Type type = edits.types[found->second];
+      if (isa_and_present<RankedTensorType>(type) &&
+          infos != graph.mutable_input() && info.type().has_tensor_type() &&
+          failed(verifyCompatibleShape(type,
+                                       importType(info.type(), model.context))))
+        info.mutable_type()->mutable_tensor_type()->clear_shape();
       return states[found->second].removed;
     });
 }
@@ -290,11 +303,13 @@ void Patcher::updateOutputs(NodeRecord &outputs) {
     bool isNode =
         definer ? definer->node != nullptr : states[id].castOf != kNoValue;
     annotate(info, value.element);
-    if (&graph != main && info.name() != states[id].name)
-      info.set_name(value.graph == &graph && isNode &&
-                            !written.contains(states[id].name)
-                        ? states[id].name
-                        : makeName(states[id].name, value.element));
+    if (&graph != main &&
+        (info.name() != states[id].name || value.graph != &graph)) {
+      if (value.graph == &graph && isNode && !written.contains(states[id].name))
+        info.set_name(states[id].name);
+      else if (!freedNames.contains({&graph, info.name()}))
+        info.set_name(makeName(states[id].name, value.element));
+    }
     if (!written.insert(info.name()).second || info.name() == states[id].name)
       continue;
     // Repeating a cast, rather than copying its result, converts to itself.

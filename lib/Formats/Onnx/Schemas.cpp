@@ -34,8 +34,9 @@ Constraints onnx_format::getConstraints(const onnx::OpSchema &schema,
   SmallVector<std::string> variables;
   auto getVariable = [&](const Parameter &parameter) {
     std::string variable = parameter.GetTypeStr();
-    // The schemas do not say that a sequence and its items share a type.
-    if (variable == "S" && name.contains("Sequence"))
+    // These ties are in the inference functions, and not in the constraints.
+    if ((variable == "S" && name.contains("Sequence")) ||
+        name == "RMSNormalization")
       variable = "T";
     bool literal = StringRef(variable).contains('(');
     if (!parameter.GetIsHomogeneous() ||
@@ -58,12 +59,25 @@ Constraints onnx_format::getConstraints(const onnx::OpSchema &schema,
   for (int i = 0; i < node.input_size() && !schema.inputs().empty(); ++i)
     constraints.operands.push_back(
         getVariable(getParameter(schema.inputs(), i)));
+  bool untied = false;
   bool retypable = llvm::is_contained(
       {"Cast", "Constant", "ConstantOfShape", "SequenceEmpty"}, name);
   for (int i = 0; i < node.output_size() && !schema.outputs().empty(); ++i) {
     int variable = getVariable(getParameter(schema.outputs(), i));
     bool follows = llvm::is_contained(constraints.operands, variable);
     constraints.results.push_back(follows || retypable ? variable : -1);
+    untied |=
+        !follows && !retypable && getFloats(getParameter(schema.outputs(), i));
+  }
+  // Such a result may take an operand's type without saying so, as EyeLike's
+  // does. An empty T0 leaves no operand to go low.
+  if (untied && name != "LayerNormalization") {
+    if (constraints.operands.size() == 1)
+      constraints.operands.front() = -1; // Nor may repair widen it.
+    constraints.allowed.insert(constraints.allowed.begin(), 0);
+    for (int &variable :
+         llvm::concat<int>(constraints.operands, constraints.results))
+      variable += variable >= 0;
   }
   return constraints;
 }
@@ -121,6 +135,12 @@ SmallVector<Type> onnx_format::inferResults(const onnx::OpSchema &schema,
     if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET &&
         legal.size() == 1)
       type = parseSpelling(**legal.begin());
+    auto isSequence = [](const std::string *name) {
+      return name->starts_with("seq(tensor");
+    };
+    if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET &&
+        llvm::all_of(legal, isSequence))
+      type = parseSpelling("seq(tensor(undefined))");
     results.push_back(type.value_case() == onnx::TypeProto::VALUE_NOT_SET
                           ? Type()
                           : importType(type, context));

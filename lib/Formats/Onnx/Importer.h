@@ -1,0 +1,88 @@
+// Builds the amp dialect from a parsed model, one op for each node.
+#pragma once
+
+#include "Graphs.h"
+#include "Model.h"
+#include "Schemas.h"
+#include "mlir/IR/Builders.h"
+
+namespace amp::onnx_format {
+
+inline llvm::StringRef getDomain(llvm::StringRef domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+inline mlir::Type withoutShape(mlir::Type type) {
+  return isa<mlir::TensorType>(type)
+             ? mlir::UnrankedTensorType::get(getElementType(type))
+             : type;
+}
+
+/// The names of one graph.
+struct Scope {
+  onnx::GraphProto &graph;
+  Scope *parent = nullptr;
+  llvm::StringMap<mlir::Value> values;
+  llvm::StringMap<const onnx::TypeProto *> annotations;
+
+  mlir::Value find(llvm::StringRef name) const {
+    mlir::Value value = values.lookup(name);
+    return value || !parent ? value : parent->find(name);
+  }
+};
+
+class Importer {
+public:
+  explicit Importer(Model &model)
+      : model(model), context(model.context), builder(context),
+        unknown(getUnknownElement(context)) {}
+
+  mlir::LogicalResult run();
+
+private:
+  mlir::Location locate(llvm::StringRef name) {
+    return mlir::NameLoc::get(builder.getStringAttr(name));
+  }
+  mlir::InFlightDiagnostic error(const onnx::NodeProto &node) {
+    return mlir::emitError(locate(getLabel(node)))
+           << node.op_type() << " '" << getLabel(node) << "' ";
+  }
+  NodeId record(mlir::Operation *op, NodeRecord node);
+  mlir::LogicalResult define(Scope &scope, llvm::StringRef name,
+                             mlir::Value value, std::optional<NodeId> definer);
+  void learnElement(mlir::Value value, mlir::Type element);
+  void shareElements(mlir::Operation *op);
+
+  mlir::FailureOr<mlir::Operation *>
+  buildConstant(const onnx::TensorProto &tensor, llvm::StringRef name);
+  mlir::Operation *buildOpaqueConstant(mlir::Type type, llvm::StringRef name);
+  mlir::LogicalResult importInitializers(Scope &scope);
+  mlir::FailureOr<llvm::SmallVector<mlir::Value>> importNodes(Scope &scope);
+  mlir::LogicalResult importNode(Scope &scope, onnx::NodeProto &node);
+  mlir::LogicalResult importRegion(Scope &outer, const onnx::NodeProto &node,
+                                   llvm::StringRef attribute,
+                                   mlir::TypeRange arguments,
+                                   mlir::OperationState &state);
+  mlir::LogicalResult buildControlFlow(Scope &scope, onnx::NodeProto &node,
+                                       mlir::OperationState &state);
+  mlir::FailureOr<mlir::Operation *>
+  buildConstantNode(const onnx::NodeProto &node);
+  mlir::LogicalResult inferTypes(Scope &scope, onnx::NodeProto &node,
+                                 const onnx::OpSchema *schema,
+                                 const Constraints &constraints,
+                                 mlir::OperationState &state);
+  void makeForeign(const onnx::NodeProto &node, int version,
+                   mlir::OperationState &state);
+  mlir::FailureOr<mlir::Operation *> buildNode(Scope &scope,
+                                               onnx::NodeProto &node,
+                                               mlir::OperationState &state,
+                                               NodeRecord &entry);
+
+  Model &model;
+  mlir::MLIRContext *context;
+  mlir::OpBuilder builder;
+  mlir::Type unknown;
+  llvm::StringMap<int> versions;
+};
+
+} // namespace amp::onnx_format

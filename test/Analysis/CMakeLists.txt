@@ -1,0 +1,1 @@
+amp_unit_test(AnalysisTests DimTest.cpp LINK AmpAnalysis)

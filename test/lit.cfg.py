@@ -1,0 +1,13 @@
+# ruff: noqa: F821 - lit provides `config`.
+import os
+
+import lit.formats
+
+config.name = "amp-opt"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = os.path.join(os.environ["AMP_BUILD_DIR"], "test", "lit")
+config.substitutions.append(
+    ("%examples", os.path.join(config.test_source_root, "..", "examples"))
+)

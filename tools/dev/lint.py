@@ -1,0 +1,89 @@
+"""Runs the linters for `./dev lint`, and the formatters for `./dev format`."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["AMP_BUILD_DIR"])
+
+
+def list_files(*selection: str) -> list[str]:
+    """List the files that git would commit, of those that `selection` names."""
+    command = ["git", "ls-files", "-z", "--others", "--exclude-standard", *selection]
+    listing = subprocess.check_output(command, cwd=ROOT, text=True)
+    return sorted({name for name in listing.split("\0") if (ROOT / name).is_file()})
+
+
+def passes(*command: str) -> bool:
+    """Run a tool, and show its output if it fails."""
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if done.returncode:
+        print(done.stdout + done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def get_flags(command: str) -> list[str]:
+    """Keep what parsing needs of a compile command, and no precompiled header."""
+    words = shlex.split(command)
+    flags = [word for word in words if word.startswith(("-D", "-I", "-std"))]
+    return flags + [
+        f"-isystem{folder}"
+        for flag, folder in zip(words, words[1:], strict=False)
+        if flag == "-isystem"
+    ]
+
+
+def run_clang_tidy(files: list[str]) -> bool:
+    """Check the given sources, one process for each core."""
+    database = json.loads((BUILD / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+
+    def check(name: str) -> bool:
+        flags = get_flags(commands[ROOT / name])
+        return passes("clang-tidy", "--quiet", name, "--", *flags)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return all(list(pool.map(check, [f for f in files if ROOT / f in commands])))
+
+
+def main() -> int:
+    """Return 1 if any linter complains."""
+    parser = argparse.ArgumentParser(prog="./dev")
+    parser.add_argument("action", choices=["lint", "format"])
+    parser.add_argument("--all", action="store_true")
+    options = parser.parse_args()
+    files = list_files("--cached")
+    native = [name for name in files if name.endswith((".cpp", ".h", ".cu"))]
+    if options.action == "format":
+        return int(
+            not (passes("clang-format", "-i", *native) and passes("ruff", "format"))
+        )
+
+    source = [f for f in files if f.endswith(".py") and not f.startswith("test/")]
+    changed = files
+    if not options.all:
+        diff = ["git", "diff", "--name-only", "HEAD"]
+        changed = (
+            list_files()
+            + subprocess.check_output(diff, cwd=ROOT, text=True).splitlines()
+        )
+    verdicts = {
+        "clang-format": passes("clang-format", "--dry-run", "--Werror", *native),
+        "ruff format": passes("ruff", "format", "--check"),
+        "ruff check": passes("ruff", "check"),
+        "mypy": passes("mypy", *source),
+        "clang-tidy": run_clang_tidy([f for f in native if f in changed]),
+    }
+    for linter, clean in verdicts.items():
+        print(f"{linter}: {'clean' if clean else 'FAILED'}")
+    return int(not all(verdicts.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,66 @@
+"""Runs every test suite for `./dev test`, and adds up their results."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["AMP_BUILD_DIR"])
+FIRST_TIER = ["test/Onnx", "test/Tools", "test/Backends"]
+SECOND_TIER = ["test/Models", "test/Kit"]
+
+
+def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
+    """Run a suite that writes JUnit XML to the path after `report_flag`."""
+    print(f"== {name}", flush=True)
+    counts: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.xml")
+        done = subprocess.run([*command, f"{report_flag}{report}"], cwd=ROOT)
+        cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
+        for case in cases:
+            marks = {child.tag for child in case}
+            if marks & {"failure", "error"}:
+                counts["failed"] += 1
+            else:
+                counts["skipped" if "skipped" in marks else "passed"] += 1
+    # A suite that crashed, or found nothing to run, has failed too.
+    if not counts["failed"] and (done.returncode or not counts.total()):
+        print(
+            f"{name} ended with status {done.returncode}, after {counts.total()} tests"
+        )
+        counts["failed"] += 1
+    return counts
+
+
+def main() -> int:
+    """Return 1 if any test fails."""
+    parser = argparse.ArgumentParser(prog="./dev test")
+    parser.add_argument("--all", action="store_true", help="add the second tier")
+    parser.add_argument("--frameworks", required=True, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+
+    total = run_suite(
+        "lit", ["lit", "-sv", "--no-progress-bar", "test"], "--xunit-xml-output="
+    )
+    for program in sorted((BUILD / "test/unit").iterdir()):
+        command = [str(program), "--gtest_brief=1"]
+        total += run_suite(program.name, command, "--gtest_output=xml:")
+    suites = [(sys.executable, folder) for folder in FIRST_TIER]
+    if options.all:
+        suites += [(options.frameworks, folder) for folder in SECOND_TIER]
+    for python, folder in suites:
+        total += run_suite(folder, [python, "-m", "pytest", folder], "--junitxml=")
+    print(
+        f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped"
+    )
+    return 1 if total["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
