@@ -19,7 +19,13 @@ struct Node {
   SmallVector<SlotId, 2> producers, consumers;
   /// The types of the neighbours that are in no slot, constants aside.
   FloatSet fixedProducers = 0, fixedConsumers = 0;
-  SmallVector<std::pair<Value, ElementsAttr>, 1> constants;
+  struct Constant {
+    Value value;
+    ElementsAttr elements;
+    /// It is not one of a contraction's two factors.
+    bool isAddend = false;
+  };
+  SmallVector<Constant, 1> constants;
 };
 
 class Painter {
@@ -88,8 +94,9 @@ void Painter::connect(SlotId id) {
     Type element = getElementType(source);
     if (ElementsAttr elements = getElements(source);
         elements && toFloatSet(element))
-      node.constants.emplace_back(
-          source, element.isF64() ? convertElements(elements, f32) : elements);
+      node.constants.push_back(
+          {source, element.isF64() ? convertElements(elements, f32) : elements,
+           use->getOperandNumber() >= 2});
     std::optional<SlotId> producer = graph.find(source);
     if (!isMixable(element)) {
       node.fixedProducers |= kF32;
@@ -102,7 +109,7 @@ void Painter::connect(SlotId id) {
   }
   if (auto payload =
           cast<PrecisionOpInterface>(slots[id].ops.front()).getPayload())
-    node.constants.emplace_back(slots[id].definitions.front(), payload);
+    node.constants.push_back({slots[id].definitions.front(), payload});
 
   for (Value definition : slots[id].definitions)
     for (OpOperand *use : getUsesThroughCasts(definition))
@@ -156,16 +163,13 @@ LogicalResult Painter::applyLists(SlotId id) {
 
 std::string Painter::findUnfitConstant(SlotId id, Type type,
                                        bool &overflows) const {
-  int64_t largest = 0;
-  for (auto [value, elements] : nodes[id].constants)
-    largest = std::max(largest, elements.getNumElements());
-  for (auto [value, elements] : nodes[id].constants) {
+  for (auto [value, elements, isAddend] : nodes[id].constants) {
     if (!isLow(type) || elements.getElementType() == type ||
         !isMixable(elements.getElementType()))
       continue;
     Fit fit = checkFit(elements, type);
     // Beside a contraction's weights, a bias that vanishes was lost anyway.
-    bool isBias = isOn(id, List::Allow) && elements.getNumElements() < largest;
+    bool isBias = isOn(id, List::Allow) && isAddend;
     overflows = fit.overflows;
     if (fit.overflows || (fit.vanishes && !isBias))
       return llvm::formatv("{0} reaches {1:e2}, which {2} in {3}",

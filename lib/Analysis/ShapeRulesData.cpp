@@ -45,7 +45,7 @@ static void infer(ShapeRule &rule, ReshapeOp op) {
     return;
   const Shape *input = rule.shape(op.getInput());
   Shape result = *target;
-  Dim *free = nullptr, stated = 1;
+  Dim *free = nullptr, stated = 1, symbolic = 1;
   for (auto [axis, size] : llvm::enumerate(result)) {
     if (size.is(-1) && !free) {
       free = &size;
@@ -60,11 +60,13 @@ static void infer(ShapeRule &rule, ReshapeOp op) {
       size = input ? (*input)[axis] : Dim();
     }
     stated = stated * size;
+    symbolic = symbolic * (size.getConstant() ? Dim(1) : size);
   }
   Dim volume = input ? product(*input) : Dim();
   if (free) {
     *free = volume.divideExactly(stated);
-    if (!free->isKnown() && volume.getConstant() && stated.getConstant())
+    if (!free->isKnown() && volume.divideExactly(symbolic).getConstant() &&
+        stated.divideExactly(symbolic).getConstant())
       return rule.fail("cannot reshape {0} to {1}: its {2} elements are not a "
                        "multiple of {3}",
                        *input, *target, volume, stated);

@@ -173,6 +173,23 @@ static ShapeFacts join(const ShapeFacts &a, const ShapeFacts &b,
   return {common};
 }
 
+/// Whether a value depends on nothing but sizes, constants and loop counters.
+static bool isStructural(Value value) {
+  llvm::SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *op = sources[i].getDefiningOp();
+    if (auto argument = dyn_cast<BlockArgument>(sources[i])) {
+      if (argument.getArgNumber() ||
+          !isa<LoopOp>(argument.getOwner()->getParentOp()))
+        return false;
+    } else if (!isa<ShapeOp, SizeOp>(op)) {
+      sources.insert_range(op->getOperands());
+    }
+  }
+  return true;
+}
+
 void ShapeAnalysis::visitIf(Operation *op) {
   auto condition = get(op->getOperand(0)).contents;
   Dim truth =
@@ -186,7 +203,8 @@ void ShapeAnalysis::visitIf(Operation *op) {
     yields.push_back(region.front().getTerminator());
   }
   // A test on sizes exists to steer around the branch that would fail.
-  if (condition && yields.size() == 2)
+  if (errors.size() > errorCount && yields.size() == 2 &&
+      isStructural(op->getOperand(0)))
     errors.resize(errorCount);
   for (OpResult result : op->getResults()) {
     ShapeFacts known =

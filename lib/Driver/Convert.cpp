@@ -62,9 +62,14 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
 
   std::optional<EditRecorder> recorder;
   if (toSource && job.source) {
-    for (const std::string &companion : job.source->getCompanions(output))
+    for (const std::string &companion : job.source->getCompanions(output)) {
+      if (OutputFiles::isStream(output)) {
+        job.error(output) << "a model with external data needs a regular file";
+        return ExitStatus::BadInput;
+      }
       if (failed(job.files.declareOutput(companion)))
         return ExitStatus::BadInput;
+    }
     recorder.emplace(*job.getEntry(), job.source->map);
   }
   if (ExitStatus status = job.transform(options.addPasses);

@@ -52,7 +52,7 @@ LogicalResult Job::load() {
   StringRef path = options.path;
   if (path != "-" && failed(requireInput(path)))
     return failure();
-  if (path == "-" || path.ends_with(".mlir")) {
+  if (path == "-" || path.ends_with(".mlir") || path.ends_with(".mlirbc")) {
     auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
     if (!buffer)
       return error() << "cannot read it: " << buffer.getError().message();

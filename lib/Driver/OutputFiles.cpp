@@ -22,8 +22,7 @@ static fs::path resolve(StringRef path) {
   return real.has_filename() ? real : real.parent_path();
 }
 
-/// A device or a pipe is written in place: renaming would replace it.
-static bool isStream(StringRef path) {
+bool OutputFiles::isStream(StringRef path) {
   std::error_code ignored;
   return path == "-" || fs::is_other(path.str(), ignored);
 }
@@ -32,7 +31,7 @@ static bool isStream(StringRef path) {
 static bool replaces(StringRef output, StringRef other) {
   std::error_code ignored;
   std::string a = resolve(output), b = resolve(other);
-  return !isStream(output) &&
+  return !OutputFiles::isStream(output) &&
          (a == b || b.starts_with(a + "/") || fs::equivalent(a, b, ignored));
 }
 
@@ -68,6 +67,9 @@ LogicalResult OutputFiles::declareOutput(StringRef path) {
     return success();
   if (!fs::is_directory(resolve(path).parent_path(), ignored))
     return refuse(path, "its folder does not exist");
+  if (!path.rtrim('/').ends_with(".plan") &&
+      (path.ends_with("/") || fs::is_directory(path.str(), ignored)))
+    return refuse(path, "it is a folder");
   for (const std::string &other : outputs)
     if (replaces(path, other) || replaces(other, path))
       return refuse(path, "another output goes there too");

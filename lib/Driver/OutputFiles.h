@@ -21,6 +21,9 @@ public:
   /// Whether either has failed. Then not even a report is safe to write.
   bool hasRefused() const { return refused; }
 
+  /// A device or a pipe is written in place: renaming would replace it.
+  static bool isStream(llvm::StringRef path);
+
   /// "-" is stdout.
   llvm::raw_ostream *open(llvm::StringRef path);
   /// A temporary file or folder, for a writer that wants a path.

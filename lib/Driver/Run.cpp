@@ -109,7 +109,8 @@ ExitStatus Runner::compileModel() {
   } else if (failed(job.check())) {
     return ExitStatus::BadInput;
   }
-  if (failed(openBackend(options.device)))
+  if ((sample && failed(checkIndices(job, *sample, *function))) ||
+      failed(openBackend(options.device)))
     return ExitStatus::BadInput;
   FailureOr<rt::Plan> compiled = job.compile(*function, backend->target());
   if (failed(compiled))

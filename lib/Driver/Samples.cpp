@@ -1,5 +1,10 @@
 #include "Samples.h"
 
+#include "amp/Dialect/Geometry.h"
+#include "amp/Dialect/Names.h"
+#include "amp/Dialect/Ops.h"
+#include "llvm/Support/Endian.h"
+
 #include <random>
 
 using namespace mlir;
@@ -73,6 +78,32 @@ FailureOr<Sample> amp::readSample(Job &job, ArrayRef<std::string> sources) {
         return failure();
   }
   return sample;
+}
+
+LogicalResult amp::checkIndices(Job &job, const Sample &sample,
+                                func::FuncOp function) {
+  for (GatherOp gather : function.getOps<GatherOp>()) {
+    Value source = gather.getIndices();
+    while (isa_and_present<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp,
+                           IdentityOp>(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    auto input = dyn_cast<BlockArgument>(source);
+    auto table = dyn_cast<RankedTensorType>(gather.getInput().getType());
+    if (!input || !table || !table.hasStaticShape())
+      continue;
+    std::string name = getInputName(function, input.getArgNumber());
+    int64_t size =
+        table.getDimSize(*normalizeAxis(gather.getAxis(), table.getRank()));
+    rt::Tensor indices = rt::convert(*sample.find(name), rt::DType::I64);
+    for (size_t at = 0; at < indices.data.size(); at += sizeof(int64_t))
+      if (int64_t index = llvm::support::endian::read64le(&indices.data[at]);
+          index < -size || index >= size)
+        return job.error(sample.origin)
+               << "the input '" << name << "' holds the index " << index
+               << ", but " << describe(gather) << " has only " << size
+               << " entries to pick from";
+  }
+  return success();
 }
 
 Sample amp::makeRandomSample(ArrayRef<rt::Port> inputs) {

@@ -19,6 +19,11 @@ struct Sample {
 mlir::FailureOr<Sample> readSample(Job &job,
                                    llvm::ArrayRef<std::string> sources);
 
+/// Fails if an input is used to index a table that it would overrun. Kernels
+/// clamp indices, so a token from the wrong vocabulary would go unnoticed.
+mlir::LogicalResult checkIndices(Job &job, const Sample &sample,
+                                 mlir::func::FuncOp function);
+
 /// Seeded noise: floats are standard normal, and integers 0 or 1.
 Sample makeRandomSample(llvm::ArrayRef<rt::Port> inputs);
 

@@ -136,6 +136,20 @@ MODELS = {
         + "{ a = MatMul(x, W0)  b = BatchNormalization(a, v, v, v, v)  y = MatMul(b, W1) }",
         v=np.full(8, 0.5, np.float32),
     ),
+    "a branch that annotates what it captures": build(
+        """g (float[8,8] x, bool c) => (float[8,8] y) { a = MatMul(x, W0)
+        y = If(c) <then_branch = t () => (float[8,8] r) <float[8,8] a> { r = Exp(a) },
+                   else_branch = e () => (float[8,8] s) { s = MatMul(a, W1) }> }"""
+    ),
+    "a bias that vanishes": build(
+        XY + "{ y = Gemm(x, W0, bias) }", bias=np.full((8, 8), 1e-12, np.float32)
+    ),
+    "attention": build(
+        """g (float[1,2,8,8] x, float[8,8] mask) => (float[1,2,8,8] y) {
+        q = MatMul(x, W0)  y = Attention(q, x, x, mask) }""",
+        opset=23,
+        ir=11,
+    ),
     "local functions": build(
         XY
         + """{ a = local.Layer(x, W0)  y = local.Layer(a, W1) }
@@ -288,3 +302,12 @@ def test_a_written_out_layer_norm_survives_its_fusion(tail, args, tmp_path):
     result, _ = convert_and_check(tmp_path, model, *args)
     feeds = make_feeds(model)
     assert not check_values(result, Evaluator(model).run(feeds), feeds)
+
+
+def test_a_branch_that_a_test_on_sizes_avoids_is_no_error(tmp_path):
+    text = """g (float[N,8] x) => (float[A,B] y) { s = Shape(x)  least = ReduceMin(s)
+    c = Equal(least, one)
+    y = If(c) <then_branch = t () => (float[A,B] r) { r = Reshape(x, target) },
+               else_branch = e () => (float[A,B] u) { u = Relu(x) }> }"""
+    model = build(text, one=np.int64(1), target=np.int64([0, 3]))
+    assert convert(tmp_path, model)[0] == model

@@ -27,3 +27,10 @@ func.func @main(%x: tensor<1x6x4x4xf32>, %w: tensor<8x4x3x3xf32>, %m: tensor<3x5
   %9 = amp.max_pool %x {kernel_shape = array<i64: 7, 7>} : (tensor<1x6x4x4xf32>) -> tensor<*xf32>
   return
 }
+
+func.func @any_batch(%x: tensor<?x10xf32> {amp.dims = ["n", ""]}) {
+  %k = amp.constant dense<[0, 3, -1]> : tensor<3xi64>
+  // CHECK: error: amp.reshape cannot reshape [n]x10 to 0x3x-1: its 10*n elements are not a multiple of 3*n
+  %0 = amp.reshape %x, %k : (tensor<?x10xf32>, tensor<3xi64>) -> tensor<*xf32>
+  return
+}

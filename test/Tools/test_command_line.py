@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 from pathlib import Path
 
@@ -306,3 +307,28 @@ def test_a_name_cannot_drive_the_terminal():
     model.graph.node[0].name = "é\x1b[2J\n"
     onnx.save(model, "m.onnx")
     assert "'é\\x1b[2J\\x0a'" in tool("amp-opt", "m.onnx", status=1).stderr
+
+
+def test_an_index_beyond_its_table_is_an_error():
+    onnx.save(
+        build("g (int64[2] ids) => (float[2,8] y) { y = Gather(W0, ids) }"), "m.onnx"
+    )
+    np.savez("in.npz", ids=np.int64([7, 8]))
+    said = tool("amp-run", "m.onnx", "--inputs", "in.npz", status=1).stderr
+    assert "'ids' holds the index 8, but Gather 'y' has only 8 entries" in said
+
+
+def test_a_report_that_cannot_be_written_stops_the_output():
+    Path("reports").mkdir()
+    tool("amp-opt", "model.onnx", "-o", "out.onnx", "--report", "reports", status=1)
+    assert not Path("out.onnx").exists()
+
+
+def test_the_readme_shows_what_the_tools_do():
+    readme = (EXAMPLE.parents[1] / "README.md").read_text()
+    Path("examples").symlink_to(EXAMPLE.parent)
+    Path("build").mkdir()
+    commands = re.findall(r"^(?:\./dev |build/bin/)(amp-.*)", readme, re.MULTILINE)
+    said = [tool(*command.split()).stderr for command in commands]
+    assert len(said) == 3
+    assert f"```\n{said[0]}```" in readme

@@ -6,7 +6,9 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,28 +30,46 @@ def passes(*command: str) -> bool:
     return done.returncode == 0
 
 
-def get_flags(command: str) -> list[str]:
-    """Keep what parsing needs of a compile command, and no precompiled header."""
+def read_command(command: str) -> tuple[list[str], list[str]]:
+    """Return the flags that parsing needs, and the headers that were precompiled."""
     words = shlex.split(command)
     flags = [word for word in words if word.startswith(("-D", "-I", "-std"))]
-    return flags + [
-        f"-isystem{folder}"
-        for flag, folder in zip(words, words[1:], strict=False)
-        if flag == "-isystem"
-    ]
+    flags += [f"-isystem{b}" for a, b in pairwise(words) if a == "-isystem"]
+    headers = [word for word in words if word.endswith("cmake_pch.hxx")]
+    # CMake's wrapper would make system headers of ours, which are not checked.
+    return flags, [str(ROOT / "cmake/Precompiled.h"), *headers] if headers else []
+
+
+def check_together(sources: list[str], flags: list[str], headers: list[str]) -> bool:
+    """Check sources as one file, since parsing MLIR's headers is most of the work."""
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unity:
+        unity.writelines(f'#include "{ROOT / name}"\n' for name in headers + sources)
+        unity.flush()
+        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", unity.name]
+        done = subprocess.run(
+            [*command, "--", *flags], cwd=ROOT, capture_output=True, text=True
+        )
+    # Two files may use one name for different things.
+    if "clang-diagnostic-error" in done.stdout and len(sources) > 1:
+        halves = sources[: len(sources) // 2], sources[len(sources) // 2 :]
+        return all([check_together(half, flags, headers) for half in halves])
+    if done.returncode:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
 
 
 def run_clang_tidy(files: list[str]) -> bool:
-    """Check the given sources, one process for each core."""
+    """Check the given sources a folder at a time, one process for each core."""
     database = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
-
-    def check(name: str) -> bool:
-        flags = get_flags(commands[ROOT / name])
-        return passes("clang-tidy", "--quiet", name, "--", *flags)
-
+    groups: dict[str, tuple[list[str], list[str], list[str]]] = {}
+    for name in files:
+        if command := commands.get(ROOT / name):
+            settings = read_command(command)
+            key = repr((Path(name).parent, settings))
+            groups.setdefault(key, ([], *settings))[0].append(name)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(check, [f for f in files if ROOT / f in commands])))
+        return all(list(pool.map(lambda job: check_together(*job), groups.values())))
 
 
 def main() -> int:

@@ -9,6 +9,7 @@
 #include "mlir/Support/Timing.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
@@ -30,7 +31,7 @@ struct Flags : ModelFlags {
 } // namespace
 
 static bool isMlir(StringRef path) {
-  return path == "-" || path.ends_with(".mlir");
+  return path == "-" || path.ends_with(".mlir") || path.ends_with(".mlirbc");
 }
 
 static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
@@ -41,6 +42,8 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
     return failure();
   options.output = flags.output;
   options.checkOnly = flags.checkOnly;
+  if (flags.output.getNumOccurrences() && options.output.empty())
+    return complain("-o needs a file name");
   StringRef target = flags.target;
   if (!target.empty() &&
       (!target.consume_front("sm_") || target.getAsInteger(10, options.sm) ||
@@ -75,7 +78,9 @@ static ExitStatus runAsMlirOpt(const ConvertOptions &options,
   std::string problem, text;
   std::unique_ptr<llvm::MemoryBuffer> input =
       openInputFile(options.path, &problem);
-  if (!input) {
+  if (llvm::sys::fs::equivalent(options.path, options.output))
+    problem = "writing '" + options.output + "' would overwrite the input";
+  if (!problem.empty()) {
     (void)complain(problem);
     return ExitStatus::BadInput;
   }

@@ -1,7 +1,5 @@
 #include "Graphs.h"
 
-#include "llvm/ADT/StringSet.h"
-
 using namespace amp;
 
 std::string onnx_format::getLabel(const onnx::NodeProto &node) {
@@ -33,19 +31,23 @@ void onnx_format::forEachGraph(
       forEachGraph(*nested, visit);
 }
 
+llvm::StringSet<> onnx_format::getLocalNames(const onnx::GraphProto &graph) {
+  llvm::StringSet<> local = {""};
+  for (const auto &input : graph.input())
+    local.insert(input.name());
+  for (const auto &initializer : graph.initializer())
+    local.insert(initializer.name());
+  for (const auto &initializer : graph.sparse_initializer())
+    local.insert(initializer.values().name());
+  for (const onnx::NodeProto &inner : graph.node())
+    local.insert_range(inner.output());
+  return local;
+}
+
 void onnx_format::forEachCapture(
     onnx::NodeProto &node, llvm::function_ref<void(std::string &)> visit) {
   for (onnx::GraphProto *graph : getSubgraphs(node)) {
-    llvm::StringSet<> local = {""};
-    for (const auto &input : graph->input())
-      local.insert(input.name());
-    for (const auto &initializer : graph->initializer())
-      local.insert(initializer.name());
-    for (const auto &initializer : graph->sparse_initializer())
-      local.insert(initializer.values().name());
-    for (const onnx::NodeProto &inner : graph->node())
-      local.insert_range(inner.output());
-
+    llvm::StringSet<> local = getLocalNames(*graph);
     auto mention = [&](std::string &name) {
       if (!local.contains(name))
         visit(name);

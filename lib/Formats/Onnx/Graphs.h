@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <onnx/onnx_pb.h>
 
@@ -15,6 +16,8 @@ std::vector<onnx::GraphProto *> getSubgraphs(onnx::NodeProto &node);
 /// Visits a graph and all that are nested in it.
 void forEachGraph(onnx::GraphProto &graph,
                   llvm::function_ref<void(onnx::GraphProto &)> visit);
+/// The names that a graph defines itself.
+llvm::StringSet<> getLocalNames(const onnx::GraphProto &graph);
 /// Visits each mention of an outer value in the node's graphs.
 void forEachCapture(onnx::NodeProto &node,
                     llvm::function_ref<void(std::string &)> visit);

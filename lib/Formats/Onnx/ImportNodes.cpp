@@ -117,13 +117,26 @@ void Importer::makeForeign(const onnx::NodeProto &node, int version,
     state.addAttribute("parameters", parameters.getDictionary(context));
 }
 
-/// ONNX Runtime folds a batch norm into a MatMul before it, and then fails to
-/// load the model unless the statistics have the data's type.
 static bool followsMatmul(Value value) {
   while (isa_and_present<CastOp, IdentityOp, ReshapeOp, TransposeOp>(
       value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value.getDefiningOp<MatmulOp>() != nullptr;
+}
+
+/// Two schemas allow mixtures that ONNX Runtime refuses to load: it has only
+/// uniform Attention kernels, and it folds a batch norm into a MatMul before
+/// it.
+static void tieForRuntimes(StringRef kind, ValueRange operands,
+                           Constraints &constraints) {
+  if (kind != "Attention" &&
+      !(kind == "BatchNormalization" && followsMatmul(operands.front())))
+    return;
+  for (auto [operand, variable] : llvm::zip(operands, constraints.operands))
+    if (variable > 0 && !getElementType(operand).isInteger())
+      variable = 0;
+  for (int &variable : constraints.results)
+    variable = std::min(variable, 0);
 }
 
 FailureOr<Operation *> Importer::buildNode(Scope &scope, onnx::NodeProto &node,
@@ -146,8 +159,7 @@ FailureOr<Operation *> Importer::buildNode(Scope &scope, onnx::NodeProto &node,
       return error(node) << "is malformed: " << problem.what();
     }
     constraints = getConstraints(*schema, node);
-    if (kind == "BatchNormalization" && followsMatmul(state.operands.front()))
-      std::ranges::fill(constraints.operands, constraints.operands.front());
+    tieForRuntimes(kind, state.operands, constraints);
   }
   auto create = [&](Operation *op = nullptr) {
     op = op ? op : builder.create(state);

@@ -159,8 +159,11 @@ LogicalResult Importer::run() {
     NamedAttrList attributes;
     attributes.set(kNameAttr, builder.getStringAttr(input.name()));
     auto dims = llvm::map_to_vector(
-        input.type().tensor_type().shape().dim(),
-        [](auto &dim) { return StringRef(dim.dim_param()); });
+        input.type().tensor_type().shape().dim(), [](auto &dim) {
+          // Some exporters give every dynamic size the same placeholder.
+          StringRef name = dim.dim_param();
+          return llvm::is_contained({"?", "*", "-1", "None"}, name) ? "" : name;
+        });
     if (!llvm::all_of(dims, std::mem_fn(&StringRef::empty)))
       attributes.set(kDimNamesAttr, builder.getStrArrayAttr(dims));
     argumentAttrs.push_back(attributes.getDictionary(context));

@@ -37,6 +37,7 @@ private:
   void nameOutputs(NodeRecord &outputs);
   void nameInsertedValues();
   void updateAnnotations(GraphProto &graph, ArrayRef<ValueId> defined);
+  void dropCapturedAnnotations();
   void updateNode(NodeRecord &record);
   void updateOutputs(NodeRecord &outputs);
   NodeProto &addNode(GraphProto &graph, StringRef kind,
@@ -234,6 +235,21 @@ void Patcher::updateAnnotations(GraphProto &graph, ArrayRef<ValueId> defined) {
     });
 }
 
+/// A subgraph may annotate an outer value, whose type has now changed.
+void Patcher::dropCapturedAnnotations() {
+  llvm::StringSet<> retyped;
+  for (const Edits::Retype &retype : edits.retypes)
+    retyped.insert(model.values[retype.value].name);
+  forEachGraph(*main, [&](GraphProto &graph) {
+    if (&graph == main)
+      return;
+    llvm::StringSet<> local = getLocalNames(graph);
+    eraseIf(*graph.mutable_value_info(), [&](onnx::ValueInfoProto &info) {
+      return retyped.contains(info.name()) && !local.contains(info.name());
+    });
+  });
+}
+
 void Patcher::updateNode(NodeRecord &record) {
   NodeProto &node = *record.node;
   for (auto [name, id] : llvm::zip(*node.mutable_input(), record.operands))
@@ -325,6 +341,7 @@ void Patcher::updateOutputs(NodeRecord &outputs) {
 
 void Patcher::run() {
   applyEdits();
+  dropCapturedAnnotations();
   DenseSet<const void *> dropped;
   for (auto [record, removed] : llvm::zip(model.nodes, removedNodes))
     if (removed)
