@@ -372,6 +372,7 @@ FailureOr<std::vector<Choice>> Painter::run() {
   for (SlotId id : ids())
     finishLayerNorm(id);
   std::vector<Choice> choices;
+  choices.reserve(nodes.size());
   for (Node &node : nodes)
     choices.push_back(std::move(node.choice));
   return choices;

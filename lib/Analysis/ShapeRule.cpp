@@ -91,8 +91,11 @@ void ShapeRule::fill(function_ref<Element(Index)> elementAt, unsigned result) {
   Index index(sizes->size(), 0);
   for (int64_t i = 0; i < count; ++i) {
     contents.push_back(elementAt(index));
-    for (size_t d = index.size(); d-- > 0 && ++index[d] == (*sizes)[d];)
-      index[d] = 0;
+    for (size_t d : llvm::reverse(llvm::seq(index.size()))) {
+      index[d] = (index[d] + 1) % (*sizes)[d];
+      if (index[d])
+        break;
+    }
   }
 }
 

@@ -188,7 +188,9 @@ static void infer(ShapeRule &rule, SqueezeOp op, const Shape &input) {
 
 static void infer(ShapeRule &rule, UnsqueezeOp op, const Shape &input) {
   std::optional<Index> axes = rule.ints(op.getAxes());
-  if (!axes || !(axes = rule.axes(*axes, input.size() + axes->size())))
+  if (axes)
+    axes = rule.axes(*axes, input.size() + axes->size());
+  if (!axes)
     return;
   llvm::sort(*axes);
   Shape result = input;

@@ -4,6 +4,7 @@
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Geometry.h"
 #include "amp/Dialect/Names.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace amp;
@@ -61,7 +62,9 @@ void ShapeAnalysis::set(Value value, ShapeFacts known) {
     for (Dim &dim : *known.shape) {
       if (!dim.isKnown())
         dim = symbols.get();
-      if (!dim.origin)
+      // A weight's size is set by the op that brings it into the data.
+      if (!dim.origin ||
+          isa_and_present<ConstantOp, ConstantOfShapeOp>(*dim.origin))
         dim.origin = value.getDefiningOp();
     }
   facts[value] = std::move(known);
@@ -288,6 +291,21 @@ void ShapeAnalysis::visitScan(Operation *op) {
         stack(get(next[i]), length, axisOf(scan.getScanOutputAxes(), i)));
 }
 
+/// Names the earlier ops that set sizes which `producer` only passed on.
+static std::string describeOrigins(const Shape &shape, Operation *producer) {
+  llvm::MapVector<Operation *, SmallVector<std::string>> axes;
+  for (auto [axis, dim] : llvm::enumerate(shape))
+    if (Operation *origin = dim.origin.value_or(nullptr);
+        origin && origin != producer)
+      axes[origin].push_back(std::to_string(axis));
+  std::string text;
+  for (const auto &[origin, numbers] : axes)
+    text += "; " + describe(origin) +
+            (numbers.size() > 1 ? " set axes " : " set axis ") +
+            llvm::join(numbers, ", ");
+  return text;
+}
+
 LogicalResult ShapeAnalysis::emitErrors() const {
   for (const auto &[op, message] : errors) {
     InFlightDiagnostic error = emitError(op->getLoc())
@@ -296,7 +314,8 @@ LogicalResult ShapeAnalysis::emitErrors() const {
       if (const std::optional<Shape> &shape = get(operand).shape)
         error.attachNote(operand.getLoc())
             << "input " << index << " is " << symbols.format(*shape)
-            << ", from " << describeSource(operand);
+            << ", from " << describeSource(operand)
+            << describeOrigins(*shape, operand.getDefiningOp());
   }
   return success(errors.empty());
 }

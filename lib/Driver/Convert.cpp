@@ -34,8 +34,10 @@ static LogicalResult writePlan(Job &job, const ConvertOptions &options) {
     return failure();
   FailureOr<rt::Plan> plan =
       job.compile(*function, {rt::DeviceKind::Cuda, options.sm});
-  std::optional<std::string> temporary;
-  if (failed(plan) || !(temporary = job.files.stageFolder(options.output)))
+  if (failed(plan))
+    return failure();
+  std::optional<std::string> temporary = job.files.stageFolder(options.output);
+  if (!temporary)
     return failure();
   if (rt::Status saved = rt::savePlan(*plan, *temporary); !saved.ok())
     return job.error(options.output) << saved.message();

@@ -59,7 +59,10 @@ LogicalResult Job::load() {
     llvm::SourceMgr sources;
     sources.AddNewSourceBuffer(std::move(*buffer), SMLoc());
     module = parseSourceFile<ModuleOp>(sources, &context);
-  } else if ((source = importOnnx(path, context))) {
+  } else {
+    source = importOnnx(path, context);
+    if (!source)
+      return failure();
     module = std::move(source->module);
     for (const std::string &file : source->dataFiles)
       if (failed(files.declareInput(file)))

@@ -19,26 +19,30 @@ const rt::Tensor *Sample::find(StringRef name) const {
 }
 
 /// An empty `name` means an archive.
+static rt::Expected<std::vector<NamedTensor>>
+readArrays(const std::string &name, const std::string &path) {
+  if (name.empty())
+    return readNpz(path);
+  rt::Expected<rt::Tensor> array = readNpy(path);
+  if (!array.ok())
+    return array.status();
+  std::vector<NamedTensor> arrays;
+  arrays.push_back({name, std::move(*array)});
+  return arrays;
+}
+
 static LogicalResult readFile(Job &job, const std::string &name,
                               const std::string &path, Sample &sample) {
   if (failed(job.requireInput(path)))
     return failure();
-  std::vector<NamedTensor> arrays;
-  rt::Status status;
-  if (name.empty()) {
-    auto archive = readNpz(path);
-    if ((status = archive.status()).ok())
-      arrays = std::move(*archive);
-  } else if (auto array = readNpy(path); (status = array.status()).ok()) {
-    arrays.push_back({name, std::move(*array)});
-  }
-  if (!status.ok()) {
-    std::string message = status.message();
+  auto arrays = readArrays(name, path);
+  if (!arrays.ok()) {
+    std::string message = arrays.status().message();
     StringRef cause = message;
     cause.consume_front(path + ": ");
     return job.error(path) << cause;
   }
-  for (NamedTensor &array : arrays) {
+  for (NamedTensor &array : *arrays) {
     if (sample.find(array.name))
       return job.error(path) << "the input '" << array.name
                              << "' is given twice; amp-run takes one sample";

@@ -53,7 +53,8 @@ def make_nodes(rng, values, prefix, count):
 def make_body(rng, values, prefix, state):
     nodes, inner = make_nodes(rng, values, prefix, rng.randint(1, 3))
     going = (f"bool {prefix}go, ", f"{prefix}go = Identity(c)") if state else ("", "")
-    return f"{prefix} ({state}) => ({going[0]}float[8,8] {inner[-1]}) {{ {going[1]} {nodes} }}"
+    results = f"{going[0]}float[8,8] {inner[-1]}"
+    return f"{prefix} ({state}) => ({results}) {{ {going[1]} {nodes} }}"
 
 
 @pytest.mark.parametrize("seed", range(150))

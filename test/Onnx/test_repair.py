@@ -19,11 +19,13 @@ FAULTS = {
     "Less": "less = Less(x, h)  b = Where(less, a, x)",
     "LayerNormalization": "b = LayerNormalization(a, h)",
     "Einsum": 'b = Einsum<equation="ij,jk->ik">(a, h)',
-    "SequenceConstruct": "s = SequenceConstruct(h, a)  j = ConcatFromSequence<axis=0>(s)  b, rest = Split(j)",
+    "SequenceConstruct": """s = SequenceConstruct(h, a)
+        j = ConcatFromSequence<axis=0>(s)  b, rest = Split(j)""",
     "If": """b = If(c) <then_branch = t () => (float[8,8] r) { r = Identity(h) },
                         else_branch = e () => (float[8,8] s) { s = Identity(a) }>""",
     "Loop": """n = Constant<value_int=2>()
-        b = Loop(n, c, h) <body = l (int64 i, bool go, float[8,8] s) => (bool on, float[8,8] t)
+        b = Loop(n, c, h) <body = l (int64 i, bool go, float[8,8] s)
+        => (bool on, float[8,8] t)
             { on = Identity(go)  t = Add(s, a) }>""",
 }
 
@@ -72,7 +74,8 @@ def test_a_stale_annotation_is_corrected(tmp_path):
 
 
 def test_an_f16_model_is_widened_only_where_denied(tmp_path):
-    text = "g (float16[8,8] x) => (float16[8,8] y) { r = Relu(x)  a = MatMul(r, K)  y = Exp(a) }"
+    text = """g (float16[8,8] x) => (float16[8,8] y) { r = Relu(x)  a = MatMul(r, K)
+        y = Exp(a) }"""
     result, _ = convert_and_check(
         tmp_path, build(text, K=noise(8, 8, dtype=np.float16))
     )

@@ -42,7 +42,8 @@ MODELS = {
     ),
     "a weight that is needed in two types": build(
         XY
-        + "{ a = Gemm(x, W0, step)  r = Range(step, end, step)  b = Add(a, r)  y = MatMul(b, W1) }",
+        + """{ a = Gemm(x, W0, step)  r = Range(step, end, step)  b = Add(a, r)
+        y = MatMul(b, W1) }""",
         step=np.float32(0.125),
         end=np.float32(1.125),
     ),
@@ -57,7 +58,8 @@ MODELS = {
     ),
     "attributes of old opsets": build(
         XY
-        + """{ a = MatMul(x, W0)  b = Clip<max=1.0>(a)  c = Pad<pads=[0,1,0,0], value=2.0>(b)
+        + """{ a = MatMul(x, W0)  b = Clip<max=1.0>(a)
+        c = Pad<pads=[0,1,0,0], value=2.0>(b)
         d = Slice<starts=[0], ends=[8], axes=[1]>(c)  e = Unsqueeze<axes=[0]>(d)
         f = Softmax(e)  h = Squeeze<axes=[0]>(f)  y = MatMul(h, W1) }""",
         opset=9,
@@ -71,7 +73,8 @@ MODELS = {
     ),
     "statistics beyond f16": build(
         IMAGE
-        + "{ a = Conv(x, F)  b = BatchNormalization(a, big, one, one, huge)  y = Conv(b, F) }",
+        + """{ a = Conv(x, F)  b = BatchNormalization(a, big, one, one, huge)
+        y = Conv(b, F) }""",
         opset=22,
         ir=10,
         F=FILTER,
@@ -84,11 +87,13 @@ MODELS = {
     ),
     "a type taken from another value": build(
         """g (float[8,8] x, int64[8] n) => (float[8,8] y) {
-        a = MatMul(x, W0)  c = CastLike(n, a)  e = EyeLike(a)  b = Sum(a, c, e)  y = MatMul(b, W1) }"""
+        a = MatMul(x, W0)  c = CastLike(n, a)  e = EyeLike(a)  b = Sum(a, c, e)
+        y = MatMul(b, W1) }"""
     ),
     "a mask beyond f16": build(
         XY
-        + """{ a = MatMul(x, W0)  m = Unsqueeze(mask, axis)  b = Add(a, m)  c = Softmax(b)
+        + """{ a = MatMul(x, W0)  m = Unsqueeze(mask, axis)  b = Add(a, m)
+        c = Softmax(b)
         y = MatMul(c, W1) }""",
         mask=np.float32([-1e9] * 4 + [-2e9] * 4),
         axis=np.int64([0]),
@@ -114,12 +119,15 @@ MODELS = {
     ),
     "a scan": build(
         """g (float[8] h, float[8,8] x) => (float[8] last, float[8,8] y) {
-        last, rows = Scan(h, x) <num_scan_inputs = 1, body = b (float[8] s, float[8] item)
-            => (float[8] t, float[8] row) { u = MatMul(item, W0)  t = Add(s, u)  row = Relu(t) }>
+        last, rows = Scan(h, x) <num_scan_inputs = 1,
+        body = b (float[8] s, float[8] item)
+            => (float[8] t, float[8] row) { u = MatMul(item, W0)  t = Add(s, u)
+            row = Relu(t) }>
         y = MatMul(rows, W1) }"""
     ),
     "inputs and results left out": build(
-        """g (float[4,8,8] x) => (float[1,8,8] y) { a = MatMul(x, W0)  z = ConstantOfShape(s)
+        """g (float[4,8,8] x) => (float[1,8,8] y) { a = MatMul(x, W0)
+        z = ConstantOfShape(s)
         "", h = LSTM<hidden_size=8>(a, K, K, , , z, z)  y = MatMul(h, W1) }""",
         K=noise(1, 32, 8) / 4,
         s=np.int64([1, 8, 8]),
@@ -133,7 +141,8 @@ MODELS = {
     ),
     "a batch norm after a matmul": build(
         XY
-        + "{ a = MatMul(x, W0)  b = BatchNormalization(a, v, v, v, v)  y = MatMul(b, W1) }",
+        + """{ a = MatMul(x, W0)  b = BatchNormalization(a, v, v, v, v)
+        y = MatMul(b, W1) }""",
         v=np.full(8, 0.5, np.float32),
     ),
     "a branch that annotates what it captures": build(
@@ -204,7 +213,8 @@ def test_a_graph_inside_a_foreign_op_still_reads_f32(tmp_path):
     model = build(
         XY
         + """{ a = MatMul(x, W0)  items = SequenceConstruct(x)
-        sums = SequenceMap(items) <body = b (float[8,8] v) => (float[8,8] r) { r = Add(v, a) }>
+        sums = SequenceMap(items) <body = b (float[8,8] v)
+        => (float[8,8] r) { r = Add(v, a) }>
         y = ConcatFromSequence<axis=0>(sums) }"""
     )
     result, _ = convert_and_check(tmp_path, model)
@@ -263,7 +273,8 @@ def test_external_data_is_named_after_the_output(tmp_path):
 
 
 def test_stale_annotations_do_not_survive(tmp_path):
-    text = "<float[3,5] a, float[2] s> { a = MatMul(x, W0)  s = Shape(a)  y = Reshape(a, s) }"
+    text = """<float[3,5] a, float[2] s> { a = MatMul(x, W0)  s = Shape(a)
+        y = Reshape(a, s) }"""
     result, _ = convert_and_check(tmp_path, build(XY + text))
     assert result.graph.value_info[1].type.tensor_type.elem_type == TensorProto.INT64
 
@@ -271,7 +282,8 @@ def test_stale_annotations_do_not_survive(tmp_path):
 def test_functions_keep_their_defaults_at_any_depth(tmp_path):
     text = """{ y = local.Outer(x, W0) }
     <domain: "local", opset_import: ["" : 16, "local" : 1]>
-    Outer <slope> (v, w) => (r) { p = MatMul(v, w)  r = local.Leak<slope: float = @slope>(p) }
+    Outer <slope> (v, w) => (r) { p = MatMul(v, w)
+        r = local.Leak<slope: float = @slope>(p) }
     <domain: "local", opset_import: ["" : 16]>
     Leak <slope: float = 0.5> (v) => (r) { r = LeakyRelu<alpha: float = @slope>(v) }"""
     model = build(XY + text, imports=', "local" : 1')

@@ -34,3 +34,11 @@ func.func @any_batch(%x: tensor<?x10xf32> {amp.dims = ["n", ""]}) {
   %0 = amp.reshape %x, %k : (tensor<?x10xf32>, tensor<3xi64>) -> tensor<*xf32>
   return
 }
+
+func.func @origin(%x: tensor<3x5xf32>) {
+  %wide = amp.concat %x, %x {axis = 1} : (tensor<3x5xf32>, tensor<3x5xf32>) -> tensor<*xf32> loc("join")
+  %active = amp.relu %wide : (tensor<*xf32>) -> tensor<*xf32> loc("act")
+  // CHECK: note: input 0 is 3x10, from amp.relu 'act'; amp.concat 'join' set axis 1
+  %0 = amp.add %active, %x : (tensor<*xf32>, tensor<3x5xf32>) -> tensor<*xf32>
+  return
+}

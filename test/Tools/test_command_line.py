@@ -209,6 +209,9 @@ BAD_FILES = {
     "depends on this node": build(XY + "{ a = Relu(y)  y = Relu(a) }"),
     "'y' is defined twice": build(XY + "{ y = Relu(x)  y = Tanh(x) }"),
     "nothing produces the output 'y'": build(XY + "{ a = Relu(x) }"),
+    "repair needs opset 7": build(
+        "g (float[8] x, float16[8] h) => (float[8] y) { y = Add(x, h) }", opset=6
+    ),
     "Add 'y' is malformed": build(XY + "{ y = Add(x) }"),
     "cannot take tensor(float) as input 1": build(XY + "{ y = Reshape(x, x) }"),
     "Concat 'y' joins along axis 0, but 8x8 and 8x4": build(

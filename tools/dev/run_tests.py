@@ -56,9 +56,7 @@ def main() -> int:
         suites += [(options.frameworks, folder) for folder in SECOND_TIER]
     for python, folder in suites:
         total += run_suite(folder, [python, "-m", "pytest", folder], "--junitxml=")
-    print(
-        f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped"
-    )
+    print(", ".join(f"{total[end]} {end}" for end in ("passed", "failed", "skipped")))
     return 1 if total["failed"] else 0
 
 

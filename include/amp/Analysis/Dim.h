@@ -30,8 +30,9 @@ public:
   /// The quotient if `divisor` is one term and divides every term.
   Dim divideExactly(const Dim &divisor) const;
 
-  /// The op that set this size; null for an input's.
-  mlir::Operation *origin = nullptr;
+  /// The op that set this size, which is null for an input's. Nothing until a
+  /// value has the size.
+  std::optional<mlir::Operation *> origin;
 
 private:
   friend class Symbols;

@@ -68,9 +68,10 @@ LogicalResult Importer::inferTypes(Scope &scope, onnx::NodeProto &node,
       operand.setType(SequenceType::get(context, unknown));
     if (isa<NoneType>(element) || element == unknown)
       continue;
-    // The wrong float type is for repair to mend.
-    bool mendable =
-        toFloatSet(element) && variable >= 0 && constraints.allowed[variable];
+    // The wrong float type is for repair to mend, if a Cast can read it.
+    bool mendable = toFloatSet(element) && variable >= 0 &&
+                    constraints.allowed[variable] &&
+                    (!element.isBF16() || versions.lookup("") >= 13);
     if (!accepts(*schema, index,
                  mendable
                      ? withElementType(operand.getType(),
@@ -83,6 +84,9 @@ LogicalResult Importer::inferTypes(Scope &scope, onnx::NodeProto &node,
     if (variable < 0)
       continue;
     Type &known = bound[variable];
+    if (known && known != element && versions.lookup("") < 7)
+      return error(node) << "needs one type, but has " << known << " and "
+                         << element << "; repair needs opset 7 or later";
     // A stray f64 constant must not turn all that follows into f64.
     if (element.isF64() && getConstant(operand))
       strays.push_back(variable);
