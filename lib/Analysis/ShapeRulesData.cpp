@@ -348,7 +348,7 @@ static void infer(ShapeRule &rule, ResizeOp op, const Shape &input) {
   auto scales = op.getScales() ? rule.reals(op.getScales()) : std::nullopt;
   if (sizes && !sizes->empty()) {
     result = *sizes;
-  } else if (scales &&
+  } else if (scales && !scales->empty() &&
              op.getCoordinateTransformationMode() != "tf_crop_and_resize") {
     result.resize(scales->size());
     for (auto [size, original, scale] : llvm::zip(result, input, *scales)) {

@@ -157,8 +157,7 @@ LogicalResult Job::freezeDefaults(func::FuncOp function,
 
 void Job::recordOutcome() {
   after = summarize(*module);
-  if (options.report.empty())
-    return;
+  decisions.clear();
   module->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!isComputation(op))
       return;
@@ -177,21 +176,27 @@ void Job::recordOutcome() {
     decisions.push_back({getNodeName(op).str(), getOpType(op).str(),
                          text(kListAttr, "none"),
                          type ? llvm::formatv("{0}", type).str() : "",
-                         text(kReasonAttr, unpainted)});
+                         text(kReasonAttr, unpainted),
+                         isa<MatmulOp, GemmOp, ConvOp>(op) &&
+                             toFloatSet(type) && !isLow(type)});
   });
 }
 
 LogicalResult Job::check() {
   // Each runs though the other fails, so that one run shows every error.
-  bool sound = true;
-  for (auto create : {createCheckShapesPass, createCheckTypesPass}) {
+  auto passes = [&](std::unique_ptr<Pass> pass) {
     PassManager manager(&context);
-    manager.addPass(create());
-    sound &= succeeded(manager.run(*module));
-  }
+    manager.addPass(std::move(pass));
+    return succeeded(manager.run(*module));
+  };
+  bool wellShaped = passes(createCheckShapesPass());
+  bool wellTyped = passes(createCheckTypesPass());
+  if (!wellTyped)
+    llvm::errs() << "  help: converting the model mends float types that "
+                    "disagree, and so does --repair-only\n";
   recordOutcome();
   before = after;
-  return success(sound);
+  return success(wellShaped && wellTyped);
 }
 
 ExitStatus

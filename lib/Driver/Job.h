@@ -52,6 +52,8 @@ public:
   /// What the report says of the module as it stood after the passes.
   struct Decision {
     std::string name, op, list, type, reason;
+    /// Its FLOPs count against the share that went low.
+    bool isWideContraction = false;
   };
   Summary before, after;
   std::vector<Decision> decisions;

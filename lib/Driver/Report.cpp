@@ -1,6 +1,7 @@
 // The summary for people, and the report for scripts.
 
 #include "Job.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <nlohmann/json.hpp>
 
@@ -20,6 +21,31 @@ static std::string formatBytes(int64_t bytes) {
   return llvm::formatv("{0:F1} GB", size);
 }
 
+/// A conversion that had little effect must say why.
+static void explainWideContractions(const Job &job) {
+  static constexpr size_t kMostReasons = 3;
+  llvm::MapVector<llvm::StringRef, std::vector<const Job::Decision *>> byReason;
+  for (const Job::Decision &decision : job.decisions)
+    if (decision.isWideContraction)
+      byReason[decision.reason].push_back(&decision);
+  for (const auto &[reason, ops] :
+       byReason.getArrayRef().take_front(kMostReasons)) {
+    std::string others =
+        ops.size() > 1
+            ? " and " + std::to_string(ops.size() - 1) + " more stay "
+            : " stays ";
+    llvm::errs() << makePrintable(llvm::formatv("  note: {0} '{1}'{2}{3}: {4}",
+                                                ops[0]->op, ops[0]->name,
+                                                others, ops[0]->type, reason)
+                                      .str())
+                 << "\n";
+  }
+  if (job.options.report.empty() &&
+      (byReason.size() > kMostReasons || !job.after.lowOps))
+    llvm::errs() << "  help: --report FILE.json gives each op's type and the "
+                    "reason for it\n";
+}
+
 void amp::printSummary(const Job &job) {
   const Summary &after = job.after;
   // Rounding down keeps 100% for when it is true.
@@ -34,10 +60,8 @@ void amp::printSummary(const Job &job) {
       makePrintable(job.options.path), after.lowOps, after.ops, share,
       after.casts, after.casts == 1 ? "" : "s",
       formatBytes(job.before.weightBytes), formatBytes(after.weightBytes));
-  if (!job.options.repairOnly && job.options.report.empty() &&
-      after.getLowShare() < 0.5)
-    llvm::errs()
-        << "  help: --report - gives each op's type and the reason for it\n";
+  if (!job.options.repairOnly)
+    explainWideContractions(job);
 }
 
 void amp::writeReport(const Job &job, ExitStatus status,

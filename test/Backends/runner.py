@@ -62,8 +62,8 @@ def run_case(
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             return f"amp-run exited with {done.returncode}: {done.stderr.strip()}"
-        # The double reports leaks and refusals that a run may survive.
-        if "cuda double: " in done.stderr:
+        # A run may survive a failed capture, and the double's leaks and refusals.
+        if "cuda double: " in done.stderr or "not as a CUDA Graph" in done.stderr:
             return done.stderr.strip()
         with np.load(output) as arrays:
             actual = dict(arrays)

@@ -52,6 +52,11 @@ def test_bf16_runs_on_a_gpu_without_it(cases, name, monkeypatch):
     assert fault is None, fault
 
 
+def test_a_failed_capture_fails_the_case(cases, monkeypatch):
+    monkeypatch.setenv("AMP_DOUBLE_FAIL", "cuGraphInstantiateWithFlags")
+    assert "not as a CUDA Graph" in run_case("amp-run", cases / "matmuls_bf16", DOUBLE)
+
+
 @pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_90"])
 @pytest.mark.parametrize("name", CASES)
 def test_ptx_assembles(cases, name, target, tmp_path):

@@ -70,3 +70,14 @@ func.func @reshape_for_any_batch(%x: tensor<?x6xf32> {amp.dims = ["batch", ""]})
   %y = amp.reshape %x, %target : (tensor<?x6xf32>, tensor<2xi64>) -> tensor<*xf32>
   return
 }
+
+// -----
+
+// Empty scales stand for none, also where nothing is known of the sizes.
+// CHECK-LABEL: @resize
+// CHECK: amp.resize {{.*}} -> tensor<?x?xf32>
+func.func @resize(%x: tensor<2x2xf32>, %sizes: tensor<?xi64>) {
+  %empty = amp.constant dense<> : tensor<0xf32>
+  %y = amp.resize %x, %empty, %empty, %sizes : (tensor<2x2xf32>, tensor<0xf32>, tensor<0xf32>, tensor<?xi64>) -> tensor<*xf32>
+  return
+}

@@ -335,3 +335,11 @@ def test_the_readme_shows_what_the_tools_do():
     said = [tool(*command.split()).stderr for command in commands]
     assert len(said) == 3
     assert f"```\n{said[0]}```" in readme
+
+
+def test_the_summary_says_why_contractions_stay_wide():
+    text = """g (float[1,1,4,4] x) => (float[1,1,4,4] y)
+    { a = Conv(x, F)  y = Conv(a, F) }"""
+    onnx.save(build(text, F=noise(1, 1, 1, 1)), "m.onnx")
+    said = tool("amp-opt", "m.onnx", "-o", "out.onnx", "--dtype", "bf16").stderr
+    assert "Conv 'a' and 1 more stay f32: it has no bf16 form in this opset" in said
