@@ -15,11 +15,6 @@ find_package(ONNX REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 
-list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
-include(TableGen)
-include(AddLLVM)
-include(AddMLIR)
-
 # MLIR's archives ask for libLLVM.so, which holds every target (183 MB). Linking only the
 # static components that we use keeps the GPU kit small, and lets libamp.so hide them.
 foreach(library IN LISTS MLIR_ALL_LIBS)

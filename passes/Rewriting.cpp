@@ -1,6 +1,7 @@
 #include "Rewriting.h"
 
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "mlir/IR/Dominance.h"
 #include "llvm/ADT/MapVector.h"
@@ -133,20 +134,28 @@ void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
 }
 
 void amp::refineTypes(func::FuncOp function, const ShapeAnalysis &shapes) {
+  // Callers and branches depend on the types as they are written.
+  if (!function.getBody().hasOneBlock() ||
+      !SymbolTable::symbolKnownUseEmpty(function, function->getParentOp()))
+    return;
   function.getBody().walk([&](Operation *op) {
     if (!isa_and_present<AmpDialect>(op->getDialect()))
       return;
     for (Value result : op->getResults()) {
       auto inferred = dyn_cast<RankedTensorType>(shapes.getRefinedType(result));
       auto written = dyn_cast<RankedTensorType>(result.getType());
-      if (inferred &&
-          (!written || failed(verifyCompatibleShape(inferred, written)) ||
-           inferred.getNumDynamicDims() <= written.getNumDynamicDims()))
+      if (!inferred)
+        continue;
+      bool stale = written && failed(verifyCompatibleShape(inferred, written));
+      if (stale)
+        emitWarning(op->getLoc()) << describe(op) << " is annotated as "
+                                  << written << ", but gives " << inferred;
+      if (stale || !written ||
+          inferred.getNumDynamicDims() <= written.getNumDynamicDims())
         result.setType(inferred);
     }
   });
-  Operation *terminator = function.front().getTerminator();
-  if (function.getBody().hasOneBlock())
-    function.setType(function.getFunctionType().clone(
-        function.getArgumentTypes(), terminator->getOperandTypes()));
+  function.setType(function.getFunctionType().clone(
+      function.getArgumentTypes(),
+      function.front().getTerminator()->getOperandTypes()));
 }

@@ -1,18 +1,26 @@
-include_directories(${MLIR_INCLUDE_DIRS})
+# LLVM's own TableGen rules write depfiles that break on a path with spaces.
+file(GLOB definitions CONFIGURE_DEPENDS Dialect/*.td)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Dialect)
+list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
 
-set(LLVM_TARGET_DEFINITIONS Dialect/Interfaces.td)
-mlir_tablegen(Dialect/Interfaces.h.inc -gen-op-interface-decls)
-mlir_tablegen(Dialect/Interfaces.cpp.inc -gen-op-interface-defs)
+macro(amp_tablegen source output)
+  add_custom_command(OUTPUT Dialect/${output}
+    COMMAND mlir-tblgen ${ARGN} -I${PROJECT_SOURCE_DIR}/include ${includes}
+            ${CMAKE_CURRENT_SOURCE_DIR}/Dialect/${source} --write-if-changed -o Dialect/${output}
+    DEPENDS ${definitions}
+    VERBATIM)
+  list(APPEND generated Dialect/${output})
+endmacro()
 
-set(LLVM_TARGET_DEFINITIONS Dialect/Ops.td)
-mlir_tablegen(Dialect/Dialect.h.inc -gen-dialect-decls -dialect=amp)
-mlir_tablegen(Dialect/Dialect.cpp.inc -gen-dialect-defs -dialect=amp)
-mlir_tablegen(Dialect/Types.h.inc -gen-typedef-decls -typedefs-dialect=amp)
-mlir_tablegen(Dialect/Types.cpp.inc -gen-typedef-defs -typedefs-dialect=amp)
-mlir_tablegen(Dialect/Attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=amp)
-mlir_tablegen(Dialect/Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=amp)
-mlir_tablegen(Dialect/Ops.h.inc -gen-op-decls)
-mlir_tablegen(Dialect/Ops.cpp.inc -gen-op-defs)
+amp_tablegen(Interfaces.td Interfaces.h.inc -gen-op-interface-decls)
+amp_tablegen(Interfaces.td Interfaces.cpp.inc -gen-op-interface-defs)
+amp_tablegen(Ops.td Dialect.h.inc -gen-dialect-decls -dialect=amp)
+amp_tablegen(Ops.td Dialect.cpp.inc -gen-dialect-defs -dialect=amp)
+amp_tablegen(Ops.td Types.h.inc -gen-typedef-decls -typedefs-dialect=amp)
+amp_tablegen(Ops.td Types.cpp.inc -gen-typedef-defs -typedefs-dialect=amp)
+amp_tablegen(Ops.td Attributes.h.inc -gen-attrdef-decls -attrdefs-dialect=amp)
+amp_tablegen(Ops.td Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=amp)
+amp_tablegen(Ops.td Ops.h.inc -gen-op-decls)
+amp_tablegen(Ops.td Ops.cpp.inc -gen-op-defs)
 
-add_custom_target(amp-headers DEPENDS ${TABLEGEN_OUTPUT})
+add_custom_target(amp-headers DEPENDS ${generated})

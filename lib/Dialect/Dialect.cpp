@@ -1,5 +1,7 @@
 // The dialect's registration, and its printing of aliases.
 
+#include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -40,6 +42,23 @@ void AmpDialect::initialize() {
   addAttributes<SignatureAttr>();
   addInterfaces<Aliases>();
   registerOps();
+}
+
+LogicalResult AmpDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                   unsigned index,
+                                                   NamedAttribute attribute) {
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (!function || attribute.getName() != kDefaultAttr)
+    return success();
+  auto error = [&] {
+    return emitError(op->getLoc())
+           << "the default of argument " << index << " ";
+  };
+  auto elements = dyn_cast<ElementsAttr>(attribute.getValue());
+  if (!elements || elements.getElementType() !=
+                       getElementType(function.getArgumentTypes()[index]))
+    return error() << "must be elements of the argument's type";
+  return verifyElements(elements, error);
 }
 
 Value amp::detail::getPresent(ValueRange values, unsigned index) {

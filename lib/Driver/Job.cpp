@@ -1,7 +1,6 @@
 #include "Job.h"
 
 #include "amp/Codegen/Codegen.h"
-#include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "amp/Formats/Onnx.h"
@@ -138,13 +137,6 @@ LogicalResult Job::freezeDefaults(func::FuncOp function,
         function.getArgAttrOfType<ElementsAttr>(index, kDefaultAttr);
     if (!elements || given(getInputName(function, index)))
       continue;
-    auto fail = [&] {
-      return error() << "the default of " << describeSource(argument) << " ";
-    };
-    if (failed(verifyElements(elements, fail)))
-      return failure();
-    if (elements.getElementType() != getElementType(argument))
-      return fail() << "has another type than the input";
     argument.replaceAllUsesWith(ConstantOp::create(
         builder, argument.getLoc(), elements.getType(), elements));
     frozen.set(index);
@@ -233,8 +225,10 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
 
 FailureOr<rt::Plan> Job::compile(func::FuncOp function, rt::Target target) {
   for (BlockArgument argument : function.getArguments())
-    if (auto type = dyn_cast<TensorType>(argument.getType());
-        !type || !type.hasStaticShape())
+    if (!isa<TensorType>(argument.getType()))
+      return error() << "cannot run a model whose " << describeSource(argument)
+                     << " is " << argument.getType() << ", not a tensor";
+    else if (!cast<TensorType>(argument.getType()).hasStaticShape())
       return error() << "a plan needs static shapes, but "
                      << describeSource(argument) << " is " << argument.getType()
                      << "; give --input-shape "

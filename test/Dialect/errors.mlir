@@ -37,3 +37,10 @@ func.func @loop_arguments(%c: tensor<i1>, %n: tensor<i64>) {
   }
   return
 }
+
+// -----
+
+// expected-error @below {{the default of argument 0 needs 16 bytes, but its resource has 0}}
+func.func @missing_default(%x: tensor<4xf32> {amp.default = dense_resource<gone> : tensor<4xf32>}) {
+  return
+}

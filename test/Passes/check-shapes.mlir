@@ -81,3 +81,20 @@ func.func @resize(%x: tensor<2x2xf32>, %sizes: tensor<?xi64>) {
   %y = amp.resize %x, %empty, %empty, %sizes : (tensor<2x2xf32>, tensor<0xf32>, tensor<0xf32>, tensor<?xi64>) -> tensor<*xf32>
   return
 }
+
+// -----
+
+// CHECK: @callee(%arg0: tensor<4xf32>) -> tensor<*xf32>
+func.func @callee(%x: tensor<4xf32>) -> tensor<*xf32> {
+  %y = amp.relu %x : (tensor<4xf32>) -> tensor<*xf32>
+  return %y : tensor<*xf32>
+}
+
+// CHECK-LABEL: @stale
+// CHECK: amp.relu {{.*}} -> tensor<4xf32>
+func.func @stale(%x: tensor<4xf32>) {
+  // expected-warning @below {{amp.relu is annotated as 'tensor<7xf32>', but gives 'tensor<4xf32>'}}
+  %a = amp.relu %x : (tensor<4xf32>) -> tensor<7xf32>
+  %b = func.call @callee(%x) : (tensor<4xf32>) -> tensor<*xf32>
+  return
+}

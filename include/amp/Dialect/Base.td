@@ -21,6 +21,7 @@ def Amp_Dialect : Dialect {
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
+  let hasRegionArgAttrVerify = 1;
   // Properties double the code generated for each op.
   let usePropertiesForAttributes = 0;
   let extraClassDeclaration = [{
