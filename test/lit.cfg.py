@@ -8,6 +8,5 @@ config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(os.environ["AMP_BUILD_DIR"], "test", "lit")
-config.substitutions.append(
-    ("%examples", os.path.join(config.test_source_root, "..", "examples"))
-)
+# Quoted, so that the checkout's path may hold spaces.
+config.substitutions += [("%s", '"%s"'), ("%t", '"%t"')]

@@ -1,5 +1,7 @@
 # LLVM's own TableGen rules write depfiles that break on a path with spaces.
-file(GLOB definitions CONFIGURE_DEPENDS Dialect/*.td)
+set(definitions Base.td ContractionOps.td DataOps.td Interfaces.td Ops.td PointwiseOps.td
+  ReductionOps.td StructureOps.td)
+list(TRANSFORM definitions PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/Dialect/)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Dialect)
 list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
 

@@ -291,7 +291,8 @@ def undefined_in_onnx(g: Graph) -> None:
     g.expect(g("Div", x, y), np.int32([0, low, 0]))
     g.expect(g("Mod", x, y), np.int32([0, 0, 0]))
     table = g.feed(g.reals([1, 2, 3]))
-    wild = g.feed(np.int64([3, -4, 2**62, -(2**63), -1]))
+    # amp-run refuses such indices where they come straight from an input.
+    wild = g("Add", g.feed(np.int64([3, -4, 2**62, -(2**63), -1])), [0])
     for op in ("Gather", "GatherElements"):
         g.expect(g(op, table, wild), [3, 1, 3, 1, 3])
     huge = g.feed(g.reals([1e20, -1e20, NAN, INF]))

@@ -21,7 +21,12 @@ def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        done = subprocess.run([*command, f"{report_flag}{report}"], cwd=ROOT)
+        # The CUDA double explains there every refusal that a test provokes.
+        done = subprocess.run(
+            [*command, f"{report_flag}{report}"], cwd=ROOT, stderr=subprocess.PIPE
+        )
+        if done.returncode:
+            print(done.stderr.decode(errors="replace"), flush=True)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
         for case in cases:
             marks = {child.tag for child in case}

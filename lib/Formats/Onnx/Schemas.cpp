@@ -58,7 +58,8 @@ Constraints onnx_format::getConstraints(const onnx::OpSchema &schema,
     getVariable(schema.outputs().front());
   for (int i = 0; i < node.input_size() && !schema.inputs().empty(); ++i)
     constraints.operands.push_back(
-        getVariable(getParameter(schema.inputs(), i)));
+        node.input(i).empty() ? -1
+                              : getVariable(getParameter(schema.inputs(), i)));
   bool untied = false;
   bool retypable = llvm::is_contained(
       {"Cast", "Constant", "ConstantOfShape", "SequenceEmpty"}, name);
@@ -66,8 +67,8 @@ Constraints onnx_format::getConstraints(const onnx::OpSchema &schema,
     int variable = getVariable(getParameter(schema.outputs(), i));
     bool follows = llvm::is_contained(constraints.operands, variable);
     constraints.results.push_back(follows || retypable ? variable : -1);
-    untied |=
-        !follows && !retypable && getFloats(getParameter(schema.outputs(), i));
+    untied |= !follows && !retypable && !node.output(i).empty() &&
+              getFloats(getParameter(schema.outputs(), i));
   }
   // Such a result may take an operand's type without saying so, as EyeLike's
   // does. An empty T0 leaves no operand to go low.
