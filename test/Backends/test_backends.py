@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from cases import CASES, Graph, write_cases
+from builder import Graph
+from cases import CASES, write_cases
 from runner import compare, run_case
 
 DOUBLE = ["--device", "cuda", "--embed-kernel-ir", "--repeat", "3"]
