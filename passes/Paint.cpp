@@ -31,14 +31,14 @@ struct PaintPass : FunctionPass<PaintPass> {
   static constexpr StringLiteral kDescription =
       "Mark each op with its list, its type and the reason";
 
-  explicit PaintPass(const PolicyOptions &options) {
+  PaintPass(const PolicyOptions &options, PaintLog *log) : log(log) {
     dtype = options.dtype;
     allow = options.allow;
     infer = options.infer;
     clear = options.clear;
     deny = options.deny;
   }
-  PaintPass(const PaintPass &other) : FunctionPass(other) {}
+  PaintPass(const PaintPass &other) : FunctionPass(other), log(other.log) {}
 
   PolicyOptions getOptions() { return {dtype, *allow, *infer, *clear, *deny}; }
 
@@ -62,6 +62,7 @@ struct PaintPass : FunctionPass<PaintPass> {
     return success();
   }
 
+  PaintLog *log;
   Option<std::string> dtype{*this, "dtype", llvm::cl::desc("f16 or bf16")};
   ListOption<std::string> allow{*this, "allow",
                                 llvm::cl::desc("Move to the allow list")};
@@ -75,5 +76,10 @@ struct PaintPass : FunctionPass<PaintPass> {
 } // namespace
 
 std::unique_ptr<Pass> amp::createPaintPass(const PolicyOptions &options) {
-  return std::make_unique<PaintPass>(options);
+  return createPaintPass(options, nullptr);
+}
+
+std::unique_ptr<Pass> amp::createPaintPass(const PolicyOptions &options,
+                                           PaintLog *log) {
+  return std::make_unique<PaintPass>(options, log);
 }

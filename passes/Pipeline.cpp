@@ -17,6 +17,12 @@ void amp::buildMixedPrecisionPipeline(OpPassManager &manager,
   build(manager, createPaintPass(options));
 }
 
+void amp::buildMixedPrecisionPipeline(OpPassManager &manager,
+                                      const PolicyOptions &options,
+                                      PaintLog *log) {
+  build(manager, createPaintPass(options, log));
+}
+
 void amp::registerPasses(const std::function<PolicyOptions()> &getDefaults) {
   registerPass(createCheckShapesPass);
   registerPass(createRepairPass);

@@ -5,6 +5,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/amp/Analysis/Lists.inc
   CONTENT "R\"json(${lists})json\"")
 
 amp_mlir_library(AmpAnalysis
+  Costs.cpp
   Dim.cpp
   LayerNormPattern.cpp
   Painting.cpp

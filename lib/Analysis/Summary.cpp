@@ -1,6 +1,6 @@
 #include "amp/Analysis/Summary.h"
 
-#include "amp/Analysis/Shapes.h"
+#include "amp/Analysis/Costs.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
@@ -27,29 +27,7 @@ Type amp::getPrecision(Operation *op) {
   return {};
 }
 
-/// Two for each multiplication: each result sums over the right operand's
-/// inner axes.
-static double countFlops(Operation *op, const ShapeAnalysis &shapes) {
-  if (!isa<MatmulOp, GemmOp, ConvOp>(op))
-    return 0;
-  auto volume = [&](ArrayRef<Dim> dims) {
-    double total = 1;
-    for (const Dim &dim : dims)
-      total *= shapes.getSymbols().estimate(dim);
-    return std::max(total, 0.0);
-  };
-  Shape rhs = shapes.get(op->getOperand(1)).shape.value_or(Shape(2));
-  const std::optional<Shape> &result = shapes.get(op->getResult(0)).shape;
-  if (!result || rhs.empty())
-    return 2 * Symbols::kGuess * volume(rhs);
-  auto gemm = dyn_cast<GemmOp>(op);
-  size_t inner = rhs.size() < 2 || (gemm && gemm.getTransB()) ? 1 : 2;
-  return 2 * volume(*result) *
-         volume(isa<ConvOp>(op) ? ArrayRef(rhs).drop_front()
-                                : ArrayRef(rhs[rhs.size() - inner]));
-}
-
-static int64_t countBytes(ElementsAttr elements) {
+static int64_t countWeightBytes(ElementsAttr elements) {
   return elements && isPlainElement(elements.getElementType())
              ? elements.getNumElements() *
                    getByteWidth(elements.getElementType())
@@ -60,12 +38,12 @@ Summary amp::summarize(ModuleOp module) {
   Summary summary;
   for (auto function : module.getOps<func::FuncOp>()) {
     for (unsigned i = 0; i < function.getNumArguments(); ++i)
-      summary.weightBytes +=
-          countBytes(function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
+      summary.weightBytes += countWeightBytes(
+          function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
     ShapeAnalysis shapes(function);
     function.walk([&](Operation *op) {
       if (auto constant = dyn_cast<ConstantOp>(op))
-        summary.weightBytes += countBytes(constant.getValue());
+        summary.weightBytes += countWeightBytes(constant.getValue());
       if (auto cast = dyn_cast<CastOp>(op))
         summary.casts += toFloatSet(getElementType(cast)) &&
                          toFloatSet(getElementType(cast.getInput()));

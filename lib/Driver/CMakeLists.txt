@@ -3,8 +3,11 @@ amp_mlir_library(AmpDriver
   Diagnostics.cpp
   Job.cpp
   OutputFiles.cpp
-  Report.cpp
   Run.cpp
   Samples.cpp
   LINK AmpCodegen AmpNumPy AmpOnnx AmpPasses AmpRuntime MLIRParser
        nlohmann_json::nlohmann_json)
+target_include_directories(AmpDriver PRIVATE .)
+add_subdirectory(Execute)
+add_subdirectory(Measure)
+add_subdirectory(Report)

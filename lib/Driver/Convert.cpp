@@ -57,7 +57,7 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
     if (failed(job.check()))
       return ExitStatus::BadInput;
     llvm::errs() << makePrintable(options.path)
-                 << ": no shape or type errors in " << job.after.ops
+                 << ": no shape or type errors in " << job.outcome.summary.ops
                  << " ops\n";
     return ExitStatus::Done;
   }

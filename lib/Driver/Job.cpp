@@ -1,5 +1,6 @@
 #include "Job.h"
 
+#include "Measure/Measure.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
@@ -21,7 +22,8 @@ void amp::registerDialects(DialectRegistry &registry) {
 }
 
 Job::Job(const ModelOptions &options)
-    : options(options), context(MLIRContext::Threading::DISABLED),
+    : options(options), policy(options.policy),
+      context(MLIRContext::Threading::DISABLED),
       diagnostics(context, options.path), files(context) {
   DialectRegistry registry;
   registerDialects(registry);
@@ -147,33 +149,6 @@ LogicalResult Job::freezeDefaults(func::FuncOp function,
   return success();
 }
 
-void Job::recordOutcome() {
-  after = summarize(*module);
-  decisions.clear();
-  module->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isComputation(op))
-      return;
-    auto text = [&](StringRef name, StringRef otherwise) {
-      auto value = op->getAttrOfType<StringAttr>(name);
-      return (value ? value.getValue() : otherwise).str();
-    };
-    Type type = getPrecision(op);
-    StringRef unpainted =
-        !type ? "it has no float operand"
-        : op->hasAttr(kSignatureAttr) || !isa<ForeignOp>(op)
-            ? "it keeps its type"
-            : "nothing describes this op, so it keeps its types";
-    if (!type && op->getNumResults())
-      type = getElementType(op->getResult(0));
-    decisions.push_back({getNodeName(op).str(), getOpType(op).str(),
-                         text(kListAttr, "none"),
-                         type ? llvm::formatv("{0}", type).str() : "",
-                         text(kReasonAttr, unpainted),
-                         isa<MatmulOp, GemmOp, ConvOp>(op) &&
-                             toFloatSet(type) && !isLow(type)});
-  });
-}
-
 LogicalResult Job::check() {
   // Each runs though the other fails, so that one run shows every error.
   auto passes = [&](std::unique_ptr<Pass> pass) {
@@ -186,8 +161,8 @@ LogicalResult Job::check() {
   if (!wellTyped)
     llvm::errs() << "  help: converting the model mends float types that "
                     "disagree, and so does --repair-only\n";
-  recordOutcome();
-  before = after;
+  outcome = recordOutcome(*this);
+  before = outcome.summary;
   return success(wellShaped && wellTyped);
 }
 
@@ -205,13 +180,21 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
     manager.addPass(createRepairPass());
     manager.addPass(createCheckTypesPass());
   } else {
-    buildMixedPrecisionPipeline(manager, options.policy);
+    buildMixedPrecisionPipeline(manager, policy, &paintLog);
   }
   before = summarize(*module);
+  std::unique_ptr<Measurer> measurer = Measurer::create(*this);
+  if (ExitStatus status = measurer->calibrate(); status != ExitStatus::Done)
+    return status;
   if (failed(manager.run(*module)))
     return ExitStatus::BadInput;
-  recordOutcome();
+  outcome = recordOutcome(*this);
   printSummary(*this);
+  if (failed(printExplanations(*this)))
+    return ExitStatus::BadInput;
+  if (ExitStatus status = measurer->verify(); status != ExitStatus::Done)
+    return status;
+  const Summary &after = outcome.summary;
   if (after.getLowShare() < options.minLowShare.value_or(0)) {
     error() << llvm::formatv("{0:P} of the FLOPs went low, and --min-low-share "
                              "asks for {1:P}",

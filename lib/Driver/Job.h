@@ -2,8 +2,10 @@
 #pragma once
 
 #include "Diagnostics.h"
+#include "Measure/Findings.h"
 #include "OutputFiles.h"
-#include "amp/Analysis/Summary.h"
+#include "Report/Outcome.h"
+#include "amp/Analysis/PaintLog.h"
 #include "amp/Driver/Driver.h"
 #include "amp/Formats/SourceModel.h"
 
@@ -42,6 +44,8 @@ public:
   ExitStatus finish(ExitStatus status);
 
   const ModelOptions &options;
+  /// The options' policy, with what a policy file and the model add to it.
+  PolicyOptions policy;
   mlir::MLIRContext context;
   Diagnostics diagnostics;
   OutputFiles files;
@@ -49,20 +53,10 @@ public:
   std::unique_ptr<SourceModel> source;
   mlir::OwningOpRef<mlir::ModuleOp> module;
 
-  /// What the report says of the module as it stood after the passes.
-  struct Decision {
-    std::string name, op, list, type, reason;
-    /// Its FLOPs count against the share that went low.
-    bool isWideContraction = false;
-  };
-  Summary before, after;
-  std::vector<Decision> decisions;
-
-private:
-  void recordOutcome();
+  Summary before;
+  PaintLog paintLog;
+  Findings findings;
+  Outcome outcome;
 };
-
-void printSummary(const Job &job);
-void writeReport(const Job &job, ExitStatus status, llvm::raw_ostream &os);
 
 } // namespace amp

@@ -16,6 +16,10 @@ struct PolicyOptions {
   std::string dtype = "f16";
   /// Op types or nodes to move to each list, by name or by glob.
   std::vector<std::string> allow, infer, clear, deny;
+  /// Paint by the lists alone: no guards, no cost model.
+  bool listsOnly = false;
+  /// The compute capability to cost for, such as 90, or 0 for none.
+  int sm = 0;
 };
 
 /// Why the options make no sense, or nothing.

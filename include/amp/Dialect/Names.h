@@ -10,6 +10,9 @@ namespace amp {
 inline constexpr llvm::StringLiteral kSignatureAttr = "amp.signature";
 /// On an op: the float type that the user demands for it.
 inline constexpr llvm::StringLiteral kPinAttr = "amp.pin";
+/// On a pinned op: the reason to give, where there is more to say than that it
+/// is pinned.
+inline constexpr llvm::StringLiteral kPinReasonAttr = "amp.pin_reason";
 /// On an op, from painting: its list, its type (one for each painted group if
 /// it has several), and why.
 inline constexpr llvm::StringLiteral kListAttr = "amp.list",

@@ -12,7 +12,7 @@ enum class ExitStatus : uint8_t {
   /// The model or data is wrong or unreadable.
   BadInput = 1,
   BadCommandLine = 2,
-  /// A requested share was missed.
+  /// A requested tolerance or share was missed.
   Missed = 3,
 };
 
@@ -28,6 +28,18 @@ struct ModelOptions {
 
   /// How a plan is compiled; see CodegenOptions.
   bool exact = false, tf32 = false, embedKernelIR = false;
+
+  /// A policy in JSON, and where to save the one that the job ends with.
+  std::string policyFile, savePolicy;
+  /// The inputs and outputs that go low too, by name or by glob.
+  std::vector<std::string> lowIo;
+  /// The nodes whose decisions are traced.
+  std::vector<std::string> explain;
+  /// Samples: .npz files, folders, NAME=file.npy, or "random".
+  std::vector<std::string> calibrate, verify;
+  /// Relative L2 errors, by an output's name or a glob. An empty name is for
+  /// all the others.
+  std::vector<std::pair<std::string, double>> tolerances;
 };
 
 struct ConvertOptions : ModelOptions {

@@ -1,6 +1,7 @@
 // Every rewrite, and the pipeline of them.
 #pragma once
 
+#include "amp/Analysis/PaintLog.h"
 #include "amp/Analysis/Policy.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -18,6 +19,9 @@ std::unique_ptr<mlir::Pass> createRepairPass();
 
 /// --amp-paint: marks each op with its list, its type and the reason.
 std::unique_ptr<mlir::Pass> createPaintPass(const PolicyOptions &options = {});
+/// It also fills in `log`, which must outlive it.
+std::unique_ptr<mlir::Pass> createPaintPass(const PolicyOptions &options,
+                                            PaintLog *log);
 
 /// --amp-insert-casts: gives ops the types that they are marked with.
 std::unique_ptr<mlir::Pass> createInsertCastsPass();
@@ -37,6 +41,8 @@ mlir::LogicalResult specializeShapes(mlir::func::FuncOp function);
 /// types.
 void buildMixedPrecisionPipeline(mlir::OpPassManager &manager,
                                  const PolicyOptions &options = {});
+void buildMixedPrecisionPipeline(mlir::OpPassManager &manager,
+                                 const PolicyOptions &options, PaintLog *log);
 
 /// Registers the names above. Painting starts from what `getDefaults` returns
 /// when the pass is made.

@@ -24,8 +24,9 @@ static std::string formatBytes(int64_t bytes) {
 /// A conversion that had little effect must say why.
 static void explainWideContractions(const Job &job) {
   static constexpr size_t kMostReasons = 3;
-  llvm::MapVector<llvm::StringRef, std::vector<const Job::Decision *>> byReason;
-  for (const Job::Decision &decision : job.decisions)
+  llvm::MapVector<llvm::StringRef, std::vector<const Outcome::Decision *>>
+      byReason;
+  for (const Outcome::Decision &decision : job.outcome.decisions)
     if (decision.isWideContraction)
       byReason[decision.reason].push_back(&decision);
   for (const auto &[reason, ops] :
@@ -41,13 +42,13 @@ static void explainWideContractions(const Job &job) {
                  << "\n";
   }
   if (job.options.report.empty() &&
-      (byReason.size() > kMostReasons || !job.after.lowOps))
+      (byReason.size() > kMostReasons || !job.outcome.summary.lowOps))
     llvm::errs() << "  help: --report FILE.json gives each op's type and the "
                     "reason for it\n";
 }
 
 void amp::printSummary(const Job &job) {
-  const Summary &after = job.after;
+  const Summary &after = job.outcome.summary;
   // Rounding down keeps 100% for when it is true.
   std::string share =
       after.flops > 0
@@ -72,7 +73,7 @@ void amp::writeReport(const Job &job, ExitStatus status,
                            {"node", message.node},
                            {"message", message.text},
                            {"notes", message.notes}});
-  for (const Job::Decision &op : job.decisions)
+  for (const Outcome::Decision &op : job.outcome.decisions)
     ops.push_back({{"name", op.name},
                    {"op", op.op},
                    {"list", op.list},
@@ -84,12 +85,12 @@ void amp::writeReport(const Job &job, ExitStatus status,
                                                            : "error"},
                  {"diagnostics", std::move(diagnostics)},
                  {"summary",
-                  {{"ops", job.after.ops},
-                   {"low_ops", job.after.lowOps},
-                   {"casts", job.after.casts},
-                   {"low_flops_share", job.after.getLowShare()},
+                  {{"ops", job.outcome.summary.ops},
+                   {"low_ops", job.outcome.summary.lowOps},
+                   {"casts", job.outcome.summary.casts},
+                   {"low_flops_share", job.outcome.summary.getLowShare()},
                    {"weight_bytes_before", job.before.weightBytes},
-                   {"weight_bytes_after", job.after.weightBytes}}},
+                   {"weight_bytes_after", job.outcome.summary.weightBytes}}},
                  {"ops", std::move(ops)},
                  {"verify", nullptr}};
   os << report.dump(2, ' ', /*ensure_ascii=*/true,

@@ -1,0 +1,16 @@
+// The work and the memory traffic of ops. A dynamic size counts as 64.
+#pragma once
+
+#include "amp/Analysis/Shapes.h"
+
+namespace amp {
+
+/// Two for each multiplication of a matrix product or a convolution, and none
+/// for any other op.
+double countFlops(mlir::Operation *op, const ShapeAnalysis &shapes);
+
+double countElements(mlir::Value value, const ShapeAnalysis &shapes);
+/// In the type that the value has now.
+double countBytes(mlir::Value value, const ShapeAnalysis &shapes);
+
+} // namespace amp

@@ -1,0 +1,1 @@
+target_sources(AmpDriver PRIVATE Measure.cpp)
