@@ -9,6 +9,7 @@ amp_mlir_library(AmpAnalysis
   Dim.cpp
   LayerNormPattern.cpp
   Painting.cpp
+  NameMatching.cpp
   Policy.cpp
   ShapeArithmetic.cpp
   ShapeRule.cpp

@@ -17,11 +17,15 @@ StringRef amp::toString(List list) {
   return kNames[static_cast<size_t>(list)];
 }
 
-static auto getLists(const PolicyOptions &options) {
-  return std::array{std::pair{List::Allow, &options.allow},
-                    std::pair{List::Infer, &options.infer},
-                    std::pair{List::Clear, &options.clear},
-                    std::pair{List::Deny, &options.deny}};
+StringRef amp::getListKey(List list) {
+  return list == List::None ? "unlist" : toString(list);
+}
+
+std::optional<int> amp::parseTarget(StringRef text) {
+  int sm = 0;
+  if (!text.consume_front("sm_") || text.getAsInteger(10, sm) || sm < 75)
+    return std::nullopt;
+  return sm;
 }
 
 std::optional<std::string> amp::findFault(const PolicyOptions &options) {
@@ -32,8 +36,15 @@ std::optional<std::string> amp::findFault(const PolicyOptions &options) {
     for (const std::string &pattern : *patterns)
       if (List first = seen.try_emplace(pattern, list).first->second;
           first != list)
-        return llvm::formatv("'{0}' cannot be on both the {1} and the {2} list",
-                             pattern, toString(first), toString(list));
+        return first == List::None || list == List::None
+                   ? llvm::formatv(
+                         "'{0}' cannot be both on the {1} list and on none",
+                         pattern, toString(first == List::None ? list : first))
+                         .str()
+                   : llvm::formatv(
+                         "'{0}' cannot be on both the {1} and the {2} list",
+                         pattern, toString(first), toString(list))
+                         .str();
   return std::nullopt;
 }
 
@@ -47,25 +58,37 @@ Policy::Policy(const PolicyOptions &options, MLIRContext *context)
         for (const llvm::json::Value &name : *names)
           defaults[name.getAsString().value_or("")] = list;
 
-  // A node's name, such as "add[0", need not be a valid glob.
   for (auto [list, patterns] : getLists(options))
-    for (const std::string &pattern : *patterns)
+    for (const std::string &pattern : *patterns) {
+      auto origin = options.origins.find(pattern);
       rules.push_back(
-          {{list, pattern},
-           llvm::expectedToOptional(llvm::GlobPattern::create(pattern))});
+          {{list, pattern,
+            origin == options.origins.end() ? StringRef() : origin->second},
+           NamePattern(pattern)});
+    }
+}
+
+std::string Policy::Entry::describe() const {
+  return origin.empty()
+             ? llvm::formatv("--{0} '{1}'", getListKey(list), pattern).str()
+             : llvm::formatv("the {0} entry '{1}' ({2})", getListKey(list),
+                             pattern, origin)
+                   .str();
 }
 
 int Policy::Rule::match(Operation *op) const {
+  using Match = NamePattern::Match;
   StringRef node = getNodeName(op);
-  std::array types = {getOpType(op), op->getName().getStringRef(),
-                      op->getName().stripDialect()};
-  if (!node.empty() && pattern == node)
+  Match byNode = node.empty() ? Match::None : matcher.match(node);
+  Match byType = std::max(matcher.match(getOpType(op)),
+                          matcher.match(op->getName().getStringRef()));
+  if (byNode == Match::Exact)
     return 4;
-  if (llvm::is_contained(types, pattern))
+  if (byType == Match::Exact || pattern == op->getName().stripDialect())
     return 3;
-  if (glob && !node.empty() && glob->match(node))
+  if (byNode == Match::Glob)
     return 2;
-  return glob && (glob->match(types[0]) || glob->match(types[1])) ? 1 : 0;
+  return byType == Match::Glob ? 1 : 0;
 }
 
 Policy::Entry Policy::lookup(Operation *op) const {
@@ -77,7 +100,7 @@ Policy::Entry Policy::lookup(Operation *op) const {
   for (const Rule &rule : rules)
     if (int closeness = rule.match(op); closeness >= closest) {
       closest = closeness;
-      best = {rule.list, rule.pattern};
+      best = {rule.list, rule.pattern, rule.origin};
     }
   return best;
 }
@@ -87,9 +110,17 @@ void Policy::warnOfUnmatched(Operation *root) const {
     WalkResult search = root->walk([&](PrecisionOpInterface op) {
       return rule.match(op) ? WalkResult::interrupt() : WalkResult::advance();
     });
-    if (!search.wasInterrupted())
-      emitWarning(root->getLoc())
-          << "--" << toString(rule.list) << " '" << rule.pattern
-          << "' matches no node or op type";
+    if (search.wasInterrupted())
+      continue;
+    std::vector<std::string> names;
+    root->walk([&](PrecisionOpInterface op) {
+      if (isa<ConstantOp, CastOp>(op))
+        return;
+      names.push_back(getOpType(op).str());
+      names.push_back(getNodeName(op).str());
+    });
+    InFlightDiagnostic warning = emitWarning(root->getLoc());
+    warning << rule.describe() << " matches no node or op type";
+    suggestNearestNames(warning, rule.pattern, names);
   }
 }

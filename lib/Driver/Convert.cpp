@@ -47,11 +47,11 @@ static LogicalResult writePlan(Job &job, const ConvertOptions &options) {
 static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   StringRef output = options.output.empty() ? "-" : StringRef(options.output);
   bool toPlan = output.rtrim('/').ends_with(".plan");
-  bool toSource = !toPlan && output != "-" && !output.ends_with(".mlir") &&
-                  !options.checkOnly;
+  bool writes = !options.checkOnly && !options.discardOutput;
+  bool toSource =
+      writes && !toPlan && output != "-" && !output.ends_with(".mlir");
   if (failed(job.files.declareOutput(options.report)) ||
-      (!options.checkOnly && failed(job.files.declareOutput(output))) ||
-      failed(job.load()))
+      (writes && failed(job.files.declareOutput(output))) || failed(job.load()))
     return ExitStatus::BadInput;
   if (options.checkOnly) {
     if (failed(job.check()))
@@ -75,7 +75,7 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
     recorder.emplace(*job.getEntry(), job.source->map);
   }
   if (ExitStatus status = job.transform(options.addPasses);
-      status != ExitStatus::Done)
+      status != ExitStatus::Done || !writes)
     return status;
   // Whatever passes were named, a model that a runtime would refuse is not
   // written.

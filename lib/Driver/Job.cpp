@@ -182,7 +182,8 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
   } else {
     buildMixedPrecisionPipeline(manager, policy, &paintLog);
   }
-  before = summarize(*module);
+  arrival = recordOutcome(*this);
+  before = arrival.summary;
   std::unique_ptr<Measurer> measurer = Measurer::create(*this);
   if (ExitStatus status = measurer->calibrate(); status != ExitStatus::Done)
     return status;

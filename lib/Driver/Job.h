@@ -54,6 +54,8 @@ public:
   mlir::OwningOpRef<mlir::ModuleOp> module;
 
   Summary before;
+  /// The module before the passes.
+  Outcome arrival;
   PaintLog paintLog;
   Findings findings;
   Outcome outcome;

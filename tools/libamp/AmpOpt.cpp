@@ -25,8 +25,6 @@ struct Flags : ModelFlags {
       "The input's format, .mlir or .plan (default: MLIR to stdout)");
   Switch checkOnly =
       makeFlag<Switch>("check-only", "", "Only check shapes and types");
-  Text target =
-      makeFlag<Text>("target", "sm_90", "The GPU that a .plan is for");
 };
 } // namespace
 
@@ -44,12 +42,12 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
   options.checkOnly = flags.checkOnly;
   if (flags.output.getNumOccurrences() && options.output.empty())
     return complain("-o needs a file name");
-  StringRef target = flags.target;
-  if (!target.empty() &&
-      (!target.consume_front("sm_") || target.getAsInteger(10, options.sm) ||
-       options.sm < 75))
-    return complain("--target needs a GPU from sm_75 on, such as sm_90, not '" +
-                    flags.target + "'");
+  options.sm = options.policy.sm;
+  // Whoever asks a question does not want the weights printed over its answer.
+  options.discardOutput =
+      options.output.empty() &&
+      (findGiven({"calibrate", "verify", "explain", "save-policy"}) ||
+       StringRef(options.report).ends_with(".html"));
   StringRef format =
       llvm::sys::path::extension(StringRef(options.output).rtrim('/'));
   if (format == ".plan" && !options.sm)
@@ -60,9 +58,20 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
                     "': the output is the input's format, .mlir or .plan");
   if (options.checkOnly && options.repairOnly)
     return complain("--check-only and --repair-only exclude each other");
-  if (options.report == "-" && !options.checkOnly &&
-      (options.output.empty() || options.output == "-"))
-    return complain("--report - needs -o, since both would go to stdout");
+  if (auto flag = findGiven({"unlist", "policy", "save-policy", "lists-only",
+                             "low-io", "calibrate", "verify", "explain"});
+      flag && options.checkOnly)
+    return complain("--" + *flag + " has no effect with --check-only");
+  if (auto flag = findGiven({"policy", "save-policy", "calibrate"});
+      flag && options.addPasses)
+    return complain("--" + *flag +
+                    " needs the default pipeline, but passes are named");
+  bool printsModel = !options.checkOnly && !options.discardOutput &&
+                     (options.output.empty() || options.output == "-");
+  if (printsModel && (options.report == "-" || options.savePolicy == "-"))
+    return complain(
+        Twine(options.report == "-" ? "--report" : "--save-policy") +
+        " - needs -o, since both would go to stdout");
   return success();
 }
 
@@ -135,7 +144,10 @@ static ExitStatus runTool(int argc, char **argv) {
 
   bool needsOurDriver =
       !isMlir(options.path) || options.checkOnly || !options.report.empty() ||
-      !options.inputShapes.empty() || options.minLowShare || options.sm;
+      !options.inputShapes.empty() || options.minLowShare ||
+      StringRef(options.output).rtrim('/').ends_with(".plan") ||
+      findGiven({"policy", "save-policy", "low-io", "calibrate", "verify",
+                 "explain"});
   bool needsMlirOpt =
       !config.inputSplitMarker().empty() || config.shouldVerifyDiagnostics() ||
       config.shouldAllowUnregisteredDialects() || config.shouldEmitBytecode() ||

@@ -51,11 +51,19 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
     return complain("--threads and --repeat must be at least 1");
   if (options.json && !options.bench)
     return complain("--json needs --bench");
-  for (StringRef name :
-       {"dtype", "allow", "infer", "clear", "deny", "min-low-share"})
-    if (cl::getRegisteredOptions()[name]->getNumOccurrences() &&
-        !options.convertFirst)
-      return complain("--" + name + " has no effect without --amp");
+  if (auto flag =
+          findGiven({"dtype", "allow", "infer", "clear", "deny", "unlist",
+                     "min-low-share", "policy", "save-policy", "lists-only",
+                     "low-io", "target", "calibrate", "verify", "explain"});
+      flag && !options.convertFirst)
+    return complain("--" + *flag + " has no effect without --amp");
+  if (auto flag =
+          findGiven({"unlist", "policy", "save-policy", "lists-only", "low-io",
+                     "target", "calibrate", "verify", "explain"});
+      flag && StringRef(options.path).rtrim('/').ends_with(".plan"))
+    return complain("--" + *flag + " needs the model, not a saved plan");
+  if (options.savePolicy == "-" && options.bench)
+    return complain("--bench and --save-policy cannot both go to stdout");
   return success();
 }
 

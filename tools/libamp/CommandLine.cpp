@@ -1,5 +1,6 @@
 #include "CommandLine.h"
 
+#include <cmath>
 #include <csignal>
 
 using namespace mlir;
@@ -44,7 +45,61 @@ int amp::guard(function_ref<ExitStatus()> job) {
 }
 
 PolicyOptions ModelFlags::getPolicy() {
-  return {dtype, allow, infer, clear, deny};
+  int sm = parseTarget(target).value_or(0);
+  return {dtype, allow, infer, clear, deny, listsOnly, sm, unlist};
+}
+
+std::optional<StringRef> amp::findGiven(ArrayRef<StringRef> flags) {
+  for (StringRef name : flags)
+    if (cl::getRegisteredOptions()[name]->getNumOccurrences())
+      return name;
+  return std::nullopt;
+}
+
+/// "1e-2" or "NAME=1e-2".
+static LogicalResult parseTolerance(StringRef flag, ModelOptions &options) {
+  auto [name, text] =
+      flag.contains('=') ? flag.rsplit('=') : std::pair{StringRef(), flag};
+  double value = 0;
+  if (text.empty() || !llvm::to_float(text, value) || !std::isfinite(value) ||
+      value < 0 || (name.empty() && flag.contains('=')))
+    return complain("--tolerance needs a relative error of 0 or more, such as "
+                    "1e-2 or logits=1e-3, not '" +
+                    flag + "'");
+  for (const auto &[other, earlier] : options.tolerances)
+    if (other == name && earlier != value)
+      return complain("--tolerance gives two values for " +
+                      (name.empty() ? "all outputs" : "'" + name.str() + "'"));
+  options.tolerances.emplace_back(name, value);
+  return success();
+}
+
+/// An unset variable in a script must not turn a flag off in silence.
+static LogicalResult refuseEmptyValues(const ModelFlags &flags) {
+  for (const Text &flag :
+       {std::cref(flags.policy), std::cref(flags.savePolicy)})
+    if (flag.getNumOccurrences() && flag.empty())
+      return complain("--" + flag.ArgStr + " needs a file name");
+  for (const Texts &flag : {std::cref(flags.unlist), std::cref(flags.lowIo),
+                            std::cref(flags.calibrate), std::cref(flags.verify),
+                            std::cref(flags.explain)})
+    if (llvm::is_contained(flag, ""))
+      return complain("--" + flag.ArgStr + " needs a value, but it is empty");
+  return success();
+}
+
+static LogicalResult refuseConflicts(const ModelOptions &options) {
+  if (!options.tolerances.empty() && options.calibrate.empty() &&
+      options.verify.empty())
+    return complain("--tolerance needs samples: --verify checks it, and "
+                    "--calibrate widens ops until it is met");
+  if (auto flag = findGiven({"unlist", "policy", "save-policy", "lists-only",
+                             "low-io", "calibrate"});
+      flag && options.repairOnly)
+    return complain("--" + *flag + " has no effect with --repair-only");
+  if (options.report == "-" && options.savePolicy == "-")
+    return complain("--report and --save-policy cannot both go to stdout");
+  return success();
 }
 
 /// "NAME=1x3x224x224"; nothing after the '=' is a scalar.
@@ -74,6 +129,14 @@ LogicalResult ModelFlags::read(ModelOptions &options) {
   options.exact = exact;
   options.tf32 = tf32;
   options.embedKernelIR = embedKernelIR;
+  options.policyFile = policy;
+  options.savePolicy = savePolicy;
+  options.lowIo = lowIo;
+  options.explain = explain;
+  options.calibrate = calibrate;
+  options.verify = verify;
+  options.dtypeGiven = dtype.getNumOccurrences();
+  options.listsOnlyGiven = listsOnly.getNumOccurrences();
   if (minLowShare.getNumOccurrences())
     options.minLowShare = minLowShare;
   if (model.empty())
@@ -82,10 +145,15 @@ LogicalResult ModelFlags::read(ModelOptions &options) {
     return complain(*fault);
   if (!(minLowShare >= 0 && minLowShare <= 1))
     return complain("--min-low-share must be from 0 to 1");
-  if (StringRef(report).ends_with(".html"))
-    return complain("--report writes JSON; give a .json file, or '-'");
+  if (!target.empty() && !options.policy.sm)
+    return complain("--target needs a GPU from sm_75 on, such as sm_90, not '" +
+                    target + "'");
+  for (const std::string &flag : tolerances)
+    if (failed(parseTolerance(flag, options)))
+      return failure();
   for (const std::string &flag : inputShapes)
     if (failed(parseShape(flag, options)))
       return failure();
-  return success();
+  return success(succeeded(refuseEmptyValues(*this)) &&
+                 succeeded(refuseConflicts(options)));
 }

@@ -40,11 +40,33 @@ struct ModelFlags {
       makeFlag<Texts>("clear", "NAME", "Let them follow their neighbours");
   Texts deny = makeFlag<Texts>(
       "deny", "NAME", "Keep them, and the infer ops they feed, in f32");
+  Texts unlist = makeFlag<Texts>(
+      "unlist", "NAME", "Take them off every list, so that they stay f32");
+  Text policy =
+      makeFlag<Text>("policy", "FILE", "Lists, pins and options in JSON");
+  Text savePolicy = makeFlag<Text>(
+      "save-policy", "FILE", "Save the policy, with the pins that data gave");
+  Switch listsOnly = makeFlag<Switch>(
+      "lists-only", "", "Paint by the lists alone: no guards, no cost model");
+  Texts lowIo =
+      makeFlag<Texts>("low-io", "NAME", "These inputs and outputs go low too");
+  Text target =
+      makeFlag<Text>("target", "sm_90", "The GPU to cost and compile for");
+  Texts calibrate =
+      makeFlag<Texts>("calibrate", "SAMPLES",
+                      "Keep in f32 what overflows or vanishes on these");
+  Texts verify = makeFlag<Texts>(
+      "verify", "SAMPLES", "Run before and after; fail beyond the tolerance");
+  Texts tolerances = makeFlag<Texts>(
+      "tolerance", "[NAME=]1e-2",
+      "An output's relative L2 error; --calibrate widens ops to meet it");
+  Texts explain = makeFlag<Texts>("explain", "NODE",
+                                  "Trace one decision back to its cause");
   Switch repairOnly = makeFlag<Switch>("repair-only", "",
                                        "Only make mismatched operands agree");
   cl::opt<double> minLowShare = makeFlag<cl::opt<double>>(
       "min-low-share", "0..1", "Fail if a smaller share of the FLOPs went low");
-  Text report = makeFlag<Text>("report", "FILE.json|-",
+  Text report = makeFlag<Text>("report", "FILE.json|FILE.html|-",
                                "Write every decision with its reason");
   Switch exact = makeFlag<Switch>("exact", "",
                                   "Make a plan that rounds every op's result");
@@ -58,6 +80,9 @@ struct ModelFlags {
 /// Parses the flags that exist by now. --help shows only the tool's own.
 mlir::LogicalResult parseCommandLine(int argc, char **argv,
                                      llvm::StringRef overview);
+
+/// The first of these flags that the command line has, or nothing.
+std::optional<llvm::StringRef> findGiven(llvm::ArrayRef<llvm::StringRef> flags);
 
 /// Says what is wrong with the command line.
 mlir::LogicalResult complain(const llvm::Twine &message);

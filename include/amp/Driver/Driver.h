@@ -23,7 +23,7 @@ struct ModelOptions {
   PolicyOptions policy;
   bool repairOnly = false;
   std::optional<double> minLowShare;
-  /// Where the JSON report goes; "-" is stdout.
+  /// Where the report goes: HTML for a .html file, or else JSON. "-" is stdout.
   std::string report;
 
   /// How a plan is compiled; see CodegenOptions.
@@ -40,6 +40,9 @@ struct ModelOptions {
   /// Relative L2 errors, by an output's name or a glob. An empty name is for
   /// all the others.
   std::vector<std::pair<std::string, double>> tolerances;
+  /// Whether these were asked for though they may be the defaults, and so win
+  /// over a policy file.
+  bool dtypeGiven = false, listsOnlyGiven = false;
 };
 
 struct ConvertOptions : ModelOptions {
@@ -50,6 +53,8 @@ struct ConvertOptions : ModelOptions {
   int sm = 0;
   /// If set, it adds the passes that replace the default pipeline.
   std::function<mlir::LogicalResult(mlir::PassManager &)> addPasses;
+  /// Convert for what the job says and reports, and write no model.
+  bool discardOutput = false;
 };
 
 struct RunOptions : ModelOptions {
