@@ -1,0 +1,1 @@
+"""How well each converter keeps a model's results, and at what cost."""

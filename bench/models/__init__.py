@@ -1,0 +1,1 @@
+"""Pretrained models as ONNX files, with real inputs."""
