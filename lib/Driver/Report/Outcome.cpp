@@ -1,35 +1,195 @@
 #include "Job.h"
+#include "amp/Analysis/Costs.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace amp;
 
+namespace {
+/// Adds one function to an outcome.
+class GraphRecorder {
+public:
+  GraphRecorder(Outcome &outcome, func::FuncOp function)
+      : outcome(outcome), function(function), shapes(function) {}
+
+  void run();
+
+private:
+  using Kind = Outcome::Kind;
+  using Index = Outcome::Index;
+
+  Index add(Kind kind, StringRef name, StringRef op, Value value);
+  void connect(Value value, Index user);
+  void visit(Operation *op);
+  void visitBodies(Operation *op, Index index);
+
+  Outcome &outcome;
+  func::FuncOp function;
+  ShapeAnalysis shapes;
+  DenseMap<Value, Index> producers;
+  std::optional<Index> owner;
+  StringRef body;
+};
+} // namespace
+
+static std::string formatType(Type type) {
+  return type ? llvm::formatv("{0}", type).str() : "";
+}
+
+static Outcome::Kind classify(Operation *op) {
+  auto cast = dyn_cast<CastOp>(op);
+  if (!cast)
+    return isa<ConstantOp>(op) ? Outcome::Kind::Constant : Outcome::Kind::Op;
+  return toFloatSet(getElementType(cast)) &&
+                 toFloatSet(getElementType(cast.getInput()))
+             ? Outcome::Kind::Cast
+             : Outcome::Kind::Conversion;
+}
+
+static void readDecision(Operation *op, Outcome::Node &node) {
+  auto text = [&](StringRef name, StringRef otherwise) {
+    auto value = op->getAttrOfType<StringAttr>(name);
+    return (value ? value.getValue() : otherwise).str();
+  };
+  Type type = getPrecision(op);
+  if (type)
+    node.type = formatType(type);
+  node.precision = toFloatSet(type);
+  node.isUndescribed =
+      type && isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr);
+  node.list = text(kListAttr, "none");
+  node.reason =
+      text(kReasonAttr, !type ? "it has no float operand"
+                        : node.isUndescribed
+                            ? "nothing describes this op, so it keeps its types"
+                            : "it keeps its type");
+}
+
+Outcome::Index GraphRecorder::add(Kind kind, StringRef name, StringRef op,
+                                  Value value) {
+  Outcome::Node node{kind, name.str(), op.str()};
+  if (value) {
+    node.type = node.gives = formatType(getElementType(value));
+    node.precision = toFloatSet(getElementType(value));
+    if (const std::optional<Shape> &shape = shapes.get(value).shape)
+      node.shape = shapes.getSymbols().format(*shape);
+  }
+  node.owner = owner;
+  node.body = body;
+  outcome.nodes.push_back(std::move(node));
+  return outcome.nodes.size() - 1;
+}
+
+void GraphRecorder::connect(Value value, Index user) {
+  auto producer = producers.find(value);
+  if (producer == producers.end() ||
+      llvm::is_contained(outcome.nodes[user].inputs, producer->second))
+    return;
+  outcome.nodes[user].inputs.push_back(producer->second);
+  outcome.nodes[producer->second].users.push_back(user);
+}
+
+void GraphRecorder::visit(Operation *op) {
+  if (!isa<PrecisionOpInterface>(op)) {
+    for (Region &region : op->getRegions())
+      for (Operation &inner : region.getOps())
+        visit(&inner);
+    return;
+  }
+  Kind kind = classify(op);
+  Index index = add(kind, getNodeName(op),
+                    kind == Kind::Op         ? getOpType(op)
+                    : kind == Kind::Constant ? "Constant"
+                                             : "Cast",
+                    op->getNumResults() ? op->getResult(0) : Value());
+  for (Value operand : op->getOperands())
+    connect(operand, index);
+
+  Outcome::Node &node = outcome.nodes[index];
+  node.source = op;
+  for (Value result : op->getResults()) {
+    producers[result] = index;
+    node.bytes += countBytes(result, shapes);
+  }
+  if (kind != Kind::Constant)
+    outcome.tensorBytes += node.bytes;
+  if (kind == Kind::Op) {
+    readDecision(op, node);
+    node.flops = node.precision ? countFlops(op, shapes) : 0;
+  } else if (kind != Kind::Constant) {
+    node.from = formatType(getElementType(op->getOperand(0)));
+    node.bytes += countBytes(op->getOperand(0), shapes);
+  }
+  visitBodies(op, index);
+}
+
+/// A body reads the op's operands, and the op reads what the body yields.
+void GraphRecorder::visitBodies(Operation *op, Index index) {
+  auto outer = std::pair(owner, body);
+  for (auto [number, region] : llvm::enumerate(op->getRegions())) {
+    owner = index;
+    body = !isa<IfOp>(op) ? "body" : number ? "else" : "then";
+    for (auto [argument, operand] :
+         llvm::zip(region.getArguments(), op->getOperands())) {
+      Index input =
+          add(Kind::Input, "input " + std::to_string(argument.getArgNumber()),
+              "Body input", argument);
+      producers[argument] = input;
+      connect(operand, input);
+    }
+    for (Operation &inner : region.getOps()) {
+      visit(&inner);
+      if (isa<YieldOp>(inner))
+        for (Value yielded : inner.getOperands())
+          connect(yielded, index);
+    }
+  }
+  std::tie(owner, body) = outer;
+}
+
+void GraphRecorder::run() {
+  for (BlockArgument argument : function.getArguments())
+    producers[argument] =
+        add(Kind::Input, getInputName(function, argument.getArgNumber()),
+            "Input", argument);
+  for (Operation &op : function.getOps()) {
+    visit(&op);
+    if (isa<func::ReturnOp>(op))
+      for (auto [number, value] : llvm::enumerate(op.getOperands()))
+        connect(value, add(Kind::Output, getOutputName(function, number),
+                           "Output", value));
+  }
+}
+
 Outcome amp::recordOutcome(const Job &job) {
-  Outcome outcome{summarize(*job.module)};
-  job.module.get().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isComputation(op))
-      return;
-    auto text = [&](StringRef name, StringRef otherwise) {
-      auto value = op->getAttrOfType<StringAttr>(name);
-      return (value ? value.getValue() : otherwise).str();
-    };
-    Type type = getPrecision(op);
-    StringRef unpainted =
-        !type ? "it has no float operand"
-        : op->hasAttr(kSignatureAttr) || !isa<ForeignOp>(op)
-            ? "it keeps its type"
-            : "nothing describes this op, so it keeps its types";
-    if (!type && op->getNumResults())
-      type = getElementType(op->getResult(0));
-    outcome.decisions.push_back({getNodeName(op).str(), getOpType(op).str(),
-                                 text(kListAttr, "none"),
-                                 type ? llvm::formatv("{0}", type).str() : "",
-                                 text(kReasonAttr, unpainted),
-                                 isa<MatmulOp, GemmOp, ConvOp>(op) &&
-                                     toFloatSet(type) && !isLow(type)});
-  });
+  ModuleOp module = job.module.get();
+  Outcome outcome{summarize(module)};
+  for (auto function : module.getOps<func::FuncOp>())
+    if (!function.isExternal())
+      GraphRecorder(outcome, function).run();
+
+  DenseMap<Operation *, Outcome::Index> indices;
+  for (auto [index, node] : llvm::enumerate(outcome.nodes))
+    if (node.source)
+      indices[node.source] = index;
+  for (Outcome::Node &node : outcome.nodes) {
+    auto entry = job.paintLog.ops.find(node.source);
+    if (node.kind != Outcome::Kind::Op || entry == job.paintLog.ops.end())
+      continue;
+    node.ground = entry->second.ground;
+    node.hazard = entry->second.hazard;
+    node.bounds = entry->second.bounds;
+    if (auto cause = indices.find(entry->second.cause);
+        cause != indices.end() && cause->first != node.source)
+      node.cause = cause->second;
+  }
   return outcome;
 }
 
-LogicalResult amp::printExplanations(Job &job) { return success(); }
+SmallVector<const Outcome::Node *> Outcome::getCauses(const Node &node) const {
+  SmallVector<const Node *> chain = {&node};
+  while (chain.back()->cause && chain.size() < nodes.size())
+    chain.push_back(&nodes[*chain.back()->cause]);
+  return chain;
+}

@@ -1,6 +1,7 @@
 // What the summary, --explain and the reports say of a job.
 #pragma once
 
+#include "amp/Analysis/PaintLog.h"
 #include "amp/Analysis/Summary.h"
 #include "amp/Driver/Driver.h"
 
@@ -8,15 +9,57 @@ namespace amp {
 
 class Job;
 
-/// The module as it stood after the passes. Compiling a plan rewrites it.
+/// A copy of the module's graph and decisions, since compiling a plan rewrites
+/// the module.
 struct Outcome {
-  struct Decision {
+  /// An index into `nodes`.
+  using Index = unsigned;
+  /// A Cast is between float types; any other cast is a Conversion.
+  enum class Kind : uint8_t { Op, Cast, Conversion, Constant, Input, Output };
+
+  struct Node {
+    Kind kind = Kind::Op;
     std::string name, op, list, type, reason;
-    /// Its FLOPs count against the share that went low.
-    bool isWideContraction = false;
+    /// Null for inputs and outputs. It may be gone once a plan is compiled.
+    mlir::Operation *source = nullptr;
+    /// The float type that it works in, if any.
+    FloatSet precision = 0;
+    /// It has no schema, so nothing may change its types.
+    bool isUndescribed = false;
+
+    /// Absent unless the default pipeline painted it.
+    std::optional<Ground> ground;
+    llvm::StringRef hazard;
+    std::optional<Index> cause;
+    Interval bounds;
+
+    /// Of its first result. A comparison works in a float type, and gives i1.
+    std::string gives, shape;
+    /// For a cast: the type that it reads.
+    std::string from;
+    /// The bytes are those of its results, and for a cast of its operand too.
+    double flops = 0, bytes = 0;
+    llvm::SmallVector<Index, 2> inputs, users;
+    /// The control-flow op whose body holds it, and that body's name.
+    std::optional<Index> owner;
+    llvm::StringRef body;
+
+    bool isLow() const { return (precision & (kF16 | kBF16)) != 0; }
+    bool isWide() const { return precision && !isLow(); }
   };
+
   Summary summary;
-  std::vector<Decision> decisions;
+  /// In the model's order.
+  std::vector<Node> nodes;
+  /// Of the results of every op and cast.
+  double tensorBytes = 0;
+
+  auto getOps() const {
+    return llvm::make_filter_range(
+        nodes, [](const Node &node) { return node.kind == Kind::Op; });
+  }
+  /// The node, then its cause, and so on to the root.
+  llvm::SmallVector<const Node *> getCauses(const Node &node) const;
 };
 
 Outcome recordOutcome(const Job &job);
