@@ -2,9 +2,11 @@ amp_mlir_library(AmpPasses
   CheckShapes.cpp
   CheckTypes.cpp
   InsertCasts.cpp
+  LowerIo.cpp
   Paint.cpp
   Pipeline.cpp
   Repair.cpp
   Rewriting.cpp
   Specialize.cpp
   LINK AmpAnalysis MLIRPass)
+add_subdirectory(Expand)

@@ -8,6 +8,7 @@ amp_mlir_library(AmpDriver
   LINK AmpCodegen AmpNumPy AmpOnnx AmpPasses AmpRuntime MLIRParser
        nlohmann_json::nlohmann_json)
 target_include_directories(AmpDriver PRIVATE .)
+add_subdirectory(Choices)
 add_subdirectory(Execute)
 add_subdirectory(Measure)
 add_subdirectory(Report)

@@ -51,7 +51,9 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   bool toSource =
       writes && !toPlan && output != "-" && !output.ends_with(".mlir");
   if (failed(job.files.declareOutput(options.report)) ||
-      (writes && failed(job.files.declareOutput(output))) || failed(job.load()))
+      (writes && failed(job.files.declareOutput(output))) ||
+      failed(job.load(!options.checkOnly && !options.repairOnly &&
+                      !options.addPasses)))
     return ExitStatus::BadInput;
   if (options.checkOnly) {
     if (failed(job.check()))

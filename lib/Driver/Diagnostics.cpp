@@ -47,12 +47,13 @@ void Diagnostics::handle(Diagnostic &diagnostic) {
     if (!StringRef(message.text).contains(message.node))
       message.text = "node '" + message.node + "': " + message.text;
   }
-  std::string place = modelPath;
-  if (auto file = location->findInstanceOf<FileLineColLoc>())
-    place = llvm::formatv(
-                /*Validate=*/false, file.getLine() ? "{0}:{1}:{2}" : "{0}",
-                file.getFilename().getValue(), file.getLine(), file.getColumn())
-                .str();
+  std::string &place = message.place = modelPath;
+  if (auto file = location->findInstanceOf<FileLineColLoc>()) {
+    place = file.getFilename().str();
+    for (unsigned number : {file.getLine(), file.getColumn()})
+      if (number && file.getLine())
+        place += ":" + std::to_string(number);
+  }
 
   llvm::errs() << makePrintable(place + ": " + message.severity + ": " +
                                 message.text) +

@@ -10,6 +10,8 @@ struct Message {
   std::string severity;
   std::string node, text;
   std::vector<std::string> notes;
+  /// The file that it is about, with the line and column where they are known.
+  std::string place;
 };
 
 class Diagnostics {

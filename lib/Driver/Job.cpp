@@ -49,7 +49,27 @@ LogicalResult Job::requireInput(StringRef path) {
   return files.declareInput(path);
 }
 
-LogicalResult Job::load() {
+/// All come first, so that not even an early failure's report replaces one.
+LogicalResult Job::declareFiles() {
+  std::vector<StringRef> inputs = {options.path, options.policyFile};
+  for (StringRef samples :
+       llvm::concat<std::string>(options.calibrate, options.verify))
+    inputs.insert(inputs.end(), {samples, samples.rsplit('=').second});
+  for (StringRef input : inputs)
+    if (llvm::sys::fs::exists(input) && failed(files.declareInput(input)))
+      return failure();
+  return files.declareOutput(options.savePolicy);
+}
+
+LogicalResult Job::load(bool toConvert) {
+  return success(succeeded(declareFiles()) &&
+                 succeeded(chooser->readPolicy(options)) &&
+                 succeeded(readModel()) &&
+                 (!toConvert || succeeded(chooser->adoptModel())) &&
+                 succeeded(applyInputShapes()));
+}
+
+LogicalResult Job::readModel() {
   StringRef path = options.path;
   if (path != "-" && failed(requireInput(path)))
     return failure();
@@ -69,9 +89,10 @@ LogicalResult Job::load() {
       if (failed(files.declareInput(file)))
         return failure();
   }
-  if (!module)
-    return failure();
+  return success(static_cast<bool>(module));
+}
 
+LogicalResult Job::applyInputShapes() {
   for (const auto &[name, shape] : options.inputShapes) {
     FailureOr<func::FuncOp> function = getEntry();
     if (failed(function))
@@ -79,13 +100,12 @@ LogicalResult Job::load() {
     auto names = llvm::map_to_vector(
         llvm::seq(function->getNumArguments()),
         [&](unsigned i) { return getInputName(*function, i); });
-    auto glob = llvm::expectedToOptional(llvm::GlobPattern::create(name));
-    bool exact = llvm::is_contained(names, name), matched = false;
-    for (auto [index, input] : llvm::enumerate(names)) {
-      bool namedElsewhere = llvm::is_contained(
-          llvm::make_first_range(options.inputShapes), input);
-      if (exact ? input != name
-                : namedElsewhere || !glob || !glob->match(input))
+    bool matched = false;
+    for (unsigned index : matchNames(name, names)) {
+      // A glob leaves alone the inputs that another flag names exactly.
+      if (names[index] != name &&
+          llvm::is_contained(llvm::make_first_range(options.inputShapes),
+                             names[index]))
         continue;
       matched = true;
       if (failed(setInputShape(*function, index, shape)))
@@ -172,6 +192,7 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
                       PassManager::Nesting::Implicit);
   // It fails only in a host that has not registered MLIR's flags.
   (void)applyPassManagerCLOptions(manager);
+  bool isDefault = !addPasses && !options.repairOnly;
   if (addPasses) {
     if (failed(addPasses(manager)))
       return ExitStatus::BadCommandLine;
@@ -180,15 +201,19 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
     manager.addPass(createRepairPass());
     manager.addPass(createCheckTypesPass());
   } else {
+    chooser->applyPolicy();
     buildMixedPrecisionPipeline(manager, policy, &paintLog);
   }
   arrival = recordOutcome(*this);
   before = arrival.summary;
+  if (failed(chooser->applyLowIo()))
+    return ExitStatus::BadInput;
   std::unique_ptr<Measurer> measurer = Measurer::create(*this);
   if (ExitStatus status = measurer->calibrate(); status != ExitStatus::Done)
     return status;
   if (failed(manager.run(*module)))
     return ExitStatus::BadInput;
+  chooser->checkLowOutputs();
   outcome = recordOutcome(*this);
   printSummary(*this);
   if (failed(printExplanations(*this)))
@@ -204,7 +229,8 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
                    .str();
     return ExitStatus::Missed;
   }
-  return ExitStatus::Done;
+  return isDefault && failed(chooser->save()) ? ExitStatus::BadInput
+                                              : ExitStatus::Done;
 }
 
 FailureOr<rt::Plan> Job::compile(func::FuncOp function, rt::Target target) {

@@ -1,6 +1,7 @@
 // The steps that converting and running share.
 #pragma once
 
+#include "Choices/Chooser.h"
 #include "Diagnostics.h"
 #include "Measure/Findings.h"
 #include "OutputFiles.h"
@@ -20,8 +21,10 @@ public:
   /// Fails if the file cannot be read, or an output would replace it.
   mlir::LogicalResult requireInput(llvm::StringRef path);
 
-  /// Reads the model, and applies --input-shape.
-  mlir::LogicalResult load();
+  /// Reads the policy file and the model, and applies --input-shape. If the
+  /// default pipeline is to run, the model's saved choices count, and its opset
+  /// may be raised.
+  mlir::LogicalResult load(bool toConvert = false);
   /// The function to run: the only one, or "main".
   mlir::FailureOr<mlir::func::FuncOp> getEntry();
   mlir::LogicalResult setInputShape(mlir::func::FuncOp function, unsigned index,
@@ -43,7 +46,8 @@ public:
   /// Writes the report, if one is wanted, and on success the other outputs.
   ExitStatus finish(ExitStatus status);
 
-  const ModelOptions &options;
+  /// With what a policy file adds to them.
+  ModelOptions options;
   /// The options' policy, with what a policy file and the model add to it.
   PolicyOptions policy;
   mlir::MLIRContext context;
@@ -59,6 +63,13 @@ public:
   PaintLog paintLog;
   Findings findings;
   Outcome outcome;
+
+private:
+  mlir::LogicalResult declareFiles();
+  mlir::LogicalResult readModel();
+  mlir::LogicalResult applyInputShapes();
+
+  std::unique_ptr<Chooser> chooser = Chooser::create(*this);
 };
 
 } // namespace amp

@@ -56,6 +56,11 @@ FailureOr<Edits> EditRecorder::finish() {
     }
   };
   define(function.getArguments(), arguments);
+  for (auto [index, id] : llvm::enumerate(arguments))
+    if (auto elements =
+            function.getArgAttrOfType<ElementsAttr>(index, kDefaultAttr);
+        elements && id != kNoValue && elements.getElementType() != types[id])
+      edits.defaults.push_back({id, elements});
 
   auto visit = [&](Operation *op) -> WalkResult {
     auto mark = cast_if_present<IntegerAttr>(op->removeAttr(kSourceAttr));

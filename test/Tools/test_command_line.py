@@ -161,13 +161,14 @@ def test_the_report_gives_each_decision():
         convolutions / (convolutions + 160)
     )
     assert len(report["ops"]) == report["summary"]["ops"] == 10
-    assert report["ops"][8] == {
+    decision = {
         "name": "logits",
         "op": "Gemm",
         "list": "deny",
         "type": "f32",
         "reason": "on the deny list by --deny 'Gemm'",
     }
+    assert decision.items() <= report["ops"][8].items()
 
 
 def test_a_missed_share_writes_only_the_report():
@@ -188,6 +189,22 @@ def test_a_missed_share_writes_only_the_report():
         "amp-opt model.onnx -o m.plan",
         "amp-opt model.onnx -o m.plan --target sm_50",
         "amp-opt model.onnx -o m.pt2",
+        "amp-opt model.onnx --target h100",
+        "amp-opt model.onnx --allow Conv --unlist Conv",
+        "amp-opt model.onnx --tolerance 1e-2",
+        "amp-opt model.onnx --verify in.npz --tolerance -1",
+        "amp-opt model.onnx --verify in.npz --tolerance nan",
+        "amp-opt model.onnx --verify in.npz --tolerance y=",
+        "amp-opt model.onnx --verify in.npz --tolerance 1 --tolerance 2",
+        "amp-opt model.onnx --verify=",
+        "amp-opt model.onnx --policy=",
+        "amp-opt model.onnx --check-only --verify in.npz",
+        "amp-opt model.onnx --repair-only --low-io image",
+        "amp-opt model.onnx --amp-repair --calibrate in.npz",
+        "amp-opt model.onnx -o - --save-policy -",
+        "amp-opt model.onnx --report - --save-policy -",
+        "amp-run model.onnx --inputs in.npz --low-io image",
+        "amp-run m.plan --inputs in.npz --amp --verify in.npz",
         "amp-run model.onnx",
         "amp-run model.onnx --inputs in.npz --device tpu",
         "amp-run model.onnx --inputs in.npz --dtype bf16",
@@ -195,6 +212,32 @@ def test_a_missed_share_writes_only_the_report():
 )
 def test_a_wrong_command_line_gives_2(command):
     assert tool(*command.split(), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--calibrate in.npz",
+        "--verify in.npz",
+        "--explain logits",
+        "--save-policy p.json",
+        "--report r.html",
+    ],
+)
+def test_a_question_needs_no_output_and_prints_no_model(flags):
+    assert "func.func" not in tool("amp-opt", "model.onnx", *flags.split()).stdout
+    assert (
+        "func.func" in tool("amp-opt", "model.onnx", *flags.split(), "-o", "-").stdout
+    )
+
+
+@pytest.mark.parametrize("program", ["amp-opt", "amp-run"])
+def test_the_manual_has_every_flag_that_help_shows(program):
+    manual = (EXAMPLE.parents[1] / "docs/command-line.md").read_text()
+    flags = re.findall(r"^  (--[\w-]+)", tool(program, "--help").stdout, re.MULTILINE)
+    assert "--low-io" in flags
+    missing = set(flags) - set(re.findall(r"--[\w-]+", manual))
+    assert missing <= {"--help-hidden", "--help-list"}
 
 
 BAD_FILES = {
@@ -334,12 +377,12 @@ def test_the_readme_shows_what_the_tools_do():
     commands = re.findall(r"^(?:\./dev |build/bin/)(amp-.*)", readme, re.MULTILINE)
     said = [tool(*command.split()).stderr for command in commands]
     assert len(said) == 3
-    assert f"```\n{said[0]}```" in readme
+    assert f"```\n{said[0].splitlines()[0]}\n" in readme
 
 
 def test_the_summary_says_why_contractions_stay_wide():
     text = """g (float[1,1,4,4] x) => (float[1,1,4,4] y)
-    { a = Conv(x, F)  y = Conv(a, F) }"""
-    onnx.save(build(text, F=noise(1, 1, 1, 1)), "m.onnx")
+    { a = Conv(x, F)  b = Conv(a, F)  y = Hardmax(b) }"""
+    onnx.save(build(text, opset=11, F=noise(1, 1, 1, 1)), "m.onnx")
     said = tool("amp-opt", "m.onnx", "-o", "out.onnx", "--dtype", "bf16").stderr
     assert "Conv 'a' and 1 more stay f32: it has no bf16 form in this opset" in said

@@ -58,11 +58,13 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
                     "': the output is the input's format, .mlir or .plan");
   if (options.checkOnly && options.repairOnly)
     return complain("--check-only and --repair-only exclude each other");
-  if (auto flag = findGiven({"unlist", "policy", "save-policy", "lists-only",
-                             "low-io", "calibrate", "verify", "explain"});
+  if (auto flag =
+          findGiven({"unlist", "policy", "save-policy", "ignore-saved",
+                     "lists-only", "low-io", "calibrate", "verify", "explain"});
       flag && options.checkOnly)
     return complain("--" + *flag + " has no effect with --check-only");
-  if (auto flag = findGiven({"policy", "save-policy", "calibrate"});
+  if (auto flag =
+          findGiven({"policy", "save-policy", "ignore-saved", "calibrate"});
       flag && options.addPasses)
     return complain("--" + *flag +
                     " needs the default pipeline, but passes are named");
@@ -146,8 +148,8 @@ static ExitStatus runTool(int argc, char **argv) {
       !isMlir(options.path) || options.checkOnly || !options.report.empty() ||
       !options.inputShapes.empty() || options.minLowShare ||
       StringRef(options.output).rtrim('/').ends_with(".plan") ||
-      findGiven({"policy", "save-policy", "low-io", "calibrate", "verify",
-                 "explain"});
+      findGiven({"policy", "save-policy", "ignore-saved", "low-io", "calibrate",
+                 "verify", "explain"});
   bool needsMlirOpt =
       !config.inputSplitMarker().empty() || config.shouldVerifyDiagnostics() ||
       config.shouldAllowUnregisteredDialects() || config.shouldEmitBytecode() ||

@@ -51,15 +51,15 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
     return complain("--threads and --repeat must be at least 1");
   if (options.json && !options.bench)
     return complain("--json needs --bench");
-  if (auto flag =
-          findGiven({"dtype", "allow", "infer", "clear", "deny", "unlist",
-                     "min-low-share", "policy", "save-policy", "lists-only",
-                     "low-io", "target", "calibrate", "verify", "explain"});
+  if (auto flag = findGiven({"dtype", "allow", "infer", "clear", "deny",
+                             "unlist", "min-low-share", "policy", "save-policy",
+                             "ignore-saved", "lists-only", "low-io", "target",
+                             "calibrate", "verify", "explain"});
       flag && !options.convertFirst)
     return complain("--" + *flag + " has no effect without --amp");
-  if (auto flag =
-          findGiven({"unlist", "policy", "save-policy", "lists-only", "low-io",
-                     "target", "calibrate", "verify", "explain"});
+  if (auto flag = findGiven({"unlist", "policy", "save-policy", "ignore-saved",
+                             "lists-only", "low-io", "target", "calibrate",
+                             "verify", "explain"});
       flag && StringRef(options.path).rtrim('/').ends_with(".plan"))
     return complain("--" + *flag + " needs the model, not a saved plan");
   if (options.savePolicy == "-" && options.bench)

@@ -93,8 +93,8 @@ static LogicalResult refuseConflicts(const ModelOptions &options) {
       options.verify.empty())
     return complain("--tolerance needs samples: --verify checks it, and "
                     "--calibrate widens ops until it is met");
-  if (auto flag = findGiven({"unlist", "policy", "save-policy", "lists-only",
-                             "low-io", "calibrate"});
+  if (auto flag = findGiven({"unlist", "policy", "save-policy", "ignore-saved",
+                             "lists-only", "low-io", "calibrate"});
       flag && options.repairOnly)
     return complain("--" + *flag + " has no effect with --repair-only");
   if (options.report == "-" && options.savePolicy == "-")
@@ -131,6 +131,7 @@ LogicalResult ModelFlags::read(ModelOptions &options) {
   options.embedKernelIR = embedKernelIR;
   options.policyFile = policy;
   options.savePolicy = savePolicy;
+  options.ignoreSaved = ignoreSaved;
   options.lowIo = lowIo;
   options.explain = explain;
   options.calibrate = calibrate;

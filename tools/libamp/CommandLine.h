@@ -46,6 +46,8 @@ struct ModelFlags {
       makeFlag<Text>("policy", "FILE", "Lists, pins and options in JSON");
   Text savePolicy = makeFlag<Text>(
       "save-policy", "FILE", "Save the policy, with the pins that data gave");
+  Switch ignoreSaved = makeFlag<Switch>(
+      "ignore-saved", "", "Disregard the choices saved in a converted model");
   Switch listsOnly = makeFlag<Switch>(
       "lists-only", "", "Paint by the lists alone: no guards, no cost model");
   Texts lowIo =

@@ -43,6 +43,8 @@ struct ModelOptions {
   /// Whether these were asked for though they may be the defaults, and so win
   /// over a policy file.
   bool dtypeGiven = false, listsOnlyGiven = false;
+  /// Disregard the choices that an earlier run saved in the model.
+  bool ignoreSaved = false;
 };
 
 struct ConvertOptions : ModelOptions {

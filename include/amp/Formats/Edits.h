@@ -44,6 +44,11 @@ struct Edits {
     unsigned operand;
     ValueId value;
   };
+  /// The default of an input that is retyped.
+  struct ConvertDefault {
+    ValueId input;
+    mlir::ElementsAttr elements;
+  };
 
   ValueId valueCount = 0;
   /// The type that each of the source's values ends with, or null if it is
@@ -55,6 +60,7 @@ struct Edits {
   std::vector<InsertCast> casts;
   std::vector<Rewire> rewires;
   std::vector<NodeId> removals;
+  std::vector<ConvertDefault> defaults;
 };
 
 /// Remembers a function as it was imported, to tell later what has changed.

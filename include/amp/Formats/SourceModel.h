@@ -22,6 +22,26 @@ public:
   virtual mlir::LogicalResult write(const Edits &edits, llvm::StringRef path,
                                     OutputOpener open) = 0;
 
+  /// Text that the file keeps beside the graph, if the format has a place for
+  /// it.
+  virtual std::optional<std::string> getMetadata(llvm::StringRef key) const {
+    return std::nullopt;
+  }
+  /// An empty value removes the key. Once one is set, each node that is written
+  /// goes by the name that it was imported with.
+  virtual void setMetadata(llvm::StringRef key, llvm::StringRef value) {}
+
+  /// Whether the format, at the model's version, has casts to a float type.
+  virtual bool canCastTo(mlir::Type element) const { return true; }
+  /// Raises the model's version as little as lets `ops` work in `low`, and says
+  /// so, or warns that it cannot. A raised model is imported again, into
+  /// `module` and `map`. `getType` gives what is known of a value's shape.
+  virtual mlir::LogicalResult
+  admit(mlir::Type low, llvm::ArrayRef<mlir::Operation *> ops, bool needsCasts,
+        llvm::function_ref<mlir::Type(mlir::Value)> getType) {
+    return mlir::success();
+  }
+
   /// Holds one function, the model's graph.
   mlir::OwningOpRef<mlir::ModuleOp> module;
   SourceMap map;

@@ -1,4 +1,5 @@
 amp_mlir_library(AmpOnnx
+  Bodies.cpp
   Convert.cpp
   ExternalData.cpp
   File.cpp
@@ -7,6 +8,9 @@ amp_mlir_library(AmpOnnx
   Importer.cpp
   ImportNodes.cpp
   ImportTypes.cpp
+  Metadata.cpp
+  NodeRaiser.cpp
+  Opset.cpp
   Patcher.cpp
   Schemas.cpp
   TypedOps.cpp

@@ -69,7 +69,7 @@ std::vector<std::string> Model::getCompanions(StringRef path) const {
 
 LogicalResult Model::write(const Edits &edits, StringRef path,
                            OutputOpener open) {
-  patch(*this, edits);
+  (keepsLabels ? patchKeepingLabels : patch)(*this, edits);
   for (const std::string &dataPath : getCompanions(path)) {
     raw_ostream *data = open(dataPath);
     if (!data)

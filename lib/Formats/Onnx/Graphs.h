@@ -10,6 +10,8 @@ namespace amp::onnx_format {
 
 /// The node's name, or else that of its first output.
 std::string getLabel(const onnx::NodeProto &node);
+/// Takes `base`, or if that is taken, `base` with a number.
+std::string makeUnique(llvm::StringSet<> &taken, const std::string &base);
 
 /// The graphs in the node's attributes.
 std::vector<onnx::GraphProto *> getSubgraphs(onnx::NodeProto &node);

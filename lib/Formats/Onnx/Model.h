@@ -32,6 +32,12 @@ public:
   std::vector<std::string> getCompanions(llvm::StringRef path) const override;
   mlir::LogicalResult write(const Edits &edits, llvm::StringRef path,
                             OutputOpener open) override;
+  std::optional<std::string> getMetadata(llvm::StringRef key) const override;
+  void setMetadata(llvm::StringRef key, llvm::StringRef value) override;
+  bool canCastTo(mlir::Type element) const override;
+  mlir::LogicalResult
+  admit(mlir::Type low, llvm::ArrayRef<mlir::Operation *> ops, bool needsCasts,
+        llvm::function_ref<mlir::Type(mlir::Value)> getType) override;
 
   mlir::InFlightDiagnostic error() const {
     return mlir::emitError(mlir::UnknownLoc::get(context));
@@ -42,6 +48,8 @@ public:
       std::make_shared<onnx::ModelProto>();
   std::vector<NodeRecord> nodes;
   std::vector<ValueRecord> values;
+  /// Whether metadata has been set, which may speak of nodes by their labels.
+  bool keepsLabels = false;
 };
 
 /// Replaces each call of a local function by its body, since each call may need
@@ -51,6 +59,9 @@ mlir::LogicalResult inlineFunctions(Model &model);
 mlir::LogicalResult importGraph(Model &model);
 /// Applies the edits to the message.
 void patch(Model &model, const Edits &edits);
+/// The same, but a node that goes by an output that is renamed takes the old
+/// name as its own.
+void patchKeepingLabels(Model &model, const Edits &edits);
 
 /// Reads every tensor that is stored outside the model file into the message.
 mlir::LogicalResult loadExternalData(Model &model, llvm::StringRef modelPath);

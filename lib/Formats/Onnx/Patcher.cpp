@@ -127,6 +127,10 @@ void Patcher::applyEdits() {
     else
       setValue(*record.node, elements);
   }
+  for (auto [id, elements] : edits.defaults)
+    for (onnx::TensorProto &tensor : *main->mutable_initializer())
+      if (tensor.name() == model.values[id].name)
+        exportTensor(elements, tensor);
   for (auto [id, operand, value] : edits.rewires)
     model.nodes[id].operands[operand] = value;
   for (const auto &constant : edits.constants)
@@ -165,14 +169,6 @@ void Patcher::collectNames() {
   });
   for (const State &state : states)
     valueNames.insert(state.name);
-}
-
-static std::string makeUnique(llvm::StringSet<> &taken,
-                              const std::string &base) {
-  std::string name = base;
-  for (int count = 2; !taken.insert(name).second; ++count)
-    name = base + "_" + std::to_string(count);
-  return name;
 }
 
 std::string Patcher::makeName(StringRef base, Type element) {

@@ -1,0 +1,7 @@
+target_sources(AmpDriver PRIVATE
+  Chooser.cpp
+  JsonTree.cpp
+  LowIo.cpp
+  Reader.cpp
+  Resolution.cpp
+  Writer.cpp)
