@@ -24,6 +24,30 @@ static void mark(Operation *op, const TypeGraph &graph,
   op->setAttr(kReasonAttr, builder.getStringAttr(first.reason));
 }
 
+static void record(Operation *op, const TypeGraph &graph,
+                   ArrayRef<Choice> choices, PaintLog &log) {
+  ArrayRef<SlotId> slots = graph.getSlotsOf(op);
+  if (slots.empty())
+    return;
+  const Choice &first = choices[slots.front()];
+  log.ops[op] = {first.ground, first.cause, first.hazard, first.bounds};
+}
+
+/// A guard blames the op that it protects, which may in turn blame the guard.
+static void breakCycles(func::FuncOp function, PaintLog &log) {
+  DenseMap<Operation *, Operation *> reachedFrom;
+  function.walk([&](Operation *start) {
+    for (auto step = log.ops.find(start);
+         step != log.ops.end() &&
+         reachedFrom.try_emplace(step->first, start).second;) {
+      Operation *&cause = step->second.cause;
+      if (reachedFrom.lookup(cause) == start)
+        cause = nullptr;
+      step = log.ops.find(cause);
+    }
+  });
+}
+
 namespace {
 struct PaintPass : FunctionPass<PaintPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PaintPass)
@@ -31,16 +55,30 @@ struct PaintPass : FunctionPass<PaintPass> {
   static constexpr StringLiteral kDescription =
       "Mark each op with its list, its type and the reason";
 
-  PaintPass(const PolicyOptions &options, PaintLog *log) : log(log) {
+  PaintPass(const PolicyOptions &options, PaintLog *log)
+      : given(options), log(log) {
     dtype = options.dtype;
     allow = options.allow;
     infer = options.infer;
     clear = options.clear;
     deny = options.deny;
+    unlist = options.unlist;
+    listsOnly = options.listsOnly;
+    sm = options.sm;
   }
-  PaintPass(const PaintPass &other) : FunctionPass(other), log(other.log) {}
+  PaintPass(const PaintPass &other)
+      : FunctionPass(other), given(other.given), log(other.log) {}
 
-  PolicyOptions getOptions() { return {dtype, *allow, *infer, *clear, *deny}; }
+  PolicyOptions getOptions() {
+    PolicyOptions options = given;
+    options.dtype = dtype;
+    options.allow = *allow;
+    options.infer = *infer;
+    options.clear = *clear;
+    options.deny = *deny;
+    options.unlist = *unlist;
+    return options;
+  }
 
   void runOnOperation() override {
     PolicyOptions options = getOptions();
@@ -49,20 +87,30 @@ struct PaintPass : FunctionPass<PaintPass> {
       return signalPassFailure();
     }
     Policy(options, &getContext()).warnOfUnmatched(getOperation());
+    estimate = {.sm = sm};
     FunctionPass::runOnOperation();
+    if (log && !estimate.gpu.empty())
+      log->estimate = estimate;
   }
 
   LogicalResult run(func::FuncOp function) {
     TypeGraph graph(function);
     PolicyOptions options = getOptions();
-    auto choices = paint(graph, Policy(options, &getContext()));
+    auto choices = paint(graph, Policy(options, &getContext()),
+                         {listsOnly, sm ? &estimate : nullptr});
     if (failed(choices))
       return failure();
     function.walk([&](Operation *op) { mark(op, graph, *choices); });
+    if (log) {
+      function.walk([&](Operation *op) { record(op, graph, *choices, *log); });
+      breakCycles(function, *log);
+    }
     return success();
   }
 
+  PolicyOptions given;
   PaintLog *log;
+  Estimate estimate;
   Option<std::string> dtype{*this, "dtype", llvm::cl::desc("f16 or bf16")};
   ListOption<std::string> allow{*this, "allow",
                                 llvm::cl::desc("Move to the allow list")};
@@ -72,6 +120,12 @@ struct PaintPass : FunctionPass<PaintPass> {
                                 llvm::cl::desc("Move to the clear list")};
   ListOption<std::string> deny{*this, "deny",
                                llvm::cl::desc("Move to the deny list")};
+  ListOption<std::string> unlist{*this, "unlist",
+                                 llvm::cl::desc("Take off every list")};
+  Option<bool> listsOnly{*this, "lists-only",
+                         llvm::cl::desc("No guards, and no cost model")};
+  Option<int> sm{*this, "sm",
+                 llvm::cl::desc("The compute capability to cost for")};
 };
 } // namespace
 

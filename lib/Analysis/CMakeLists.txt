@@ -7,10 +7,31 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/amp/Analysis/Lists.inc
 amp_mlir_library(AmpAnalysis
   Costs.cpp
   Dim.cpp
-  LayerNormPattern.cpp
-  Painting.cpp
+  Hazards/Digits.cpp
+  Hazards/Epsilon.cpp
+  Hazards/Hazards.cpp
+  Hazards/Overflow.cpp
+  Interval.cpp
+  MinCut.cpp
+  Painting/Canvas.cpp
+  Painting/Cut.cpp
+  Painting/Following.cpp
+  Painting/Guards.cpp
+  Painting/LayerNormPattern.cpp
+  Painting/LayerNorms.cpp
+  Painting/Lists.cpp
+  Painting/Painting.cpp
+  Painting/Roofline.cpp
+  Painting/Traffic.cpp
   NameMatching.cpp
   Policy.cpp
+  Ranges/ConstantRanges.cpp
+  Ranges/PointwiseRanges.cpp
+  Ranges/Ranges.cpp
+  Ranges/Relations.cpp
+  Ranges/SumRanges.cpp
+  Ranges/Transfer.cpp
+  Roles.cpp
   ShapeArithmetic.cpp
   ShapeRule.cpp
   ShapeRulesCompute.cpp
@@ -18,4 +39,5 @@ amp_mlir_library(AmpAnalysis
   Shapes.cpp
   Summary.cpp
   TypeGraph.cpp
-  LINK AmpDialect)
+  LINK AmpDialect MLIRAnalysis)
+target_include_directories(AmpAnalysis PRIVATE .)

@@ -1,31 +1,63 @@
 #include "amp/Analysis/Costs.h"
 
+#include "Roles.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Ops.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace amp;
 
-/// Two for each multiplication: each result sums over the right operand's
-/// inner axes.
-double amp::countFlops(Operation *op, const ShapeAnalysis &shapes) {
-  if (!isa<MatmulOp, GemmOp, ConvOp>(op))
-    return 0;
+double amp::countInnerSize(Operation *op, const ShapeAnalysis &shapes) {
+  auto elements = [&](Value value) {
+    return std::max(countElements(value, shapes), 1.0);
+  };
+  if (op->getNumOperands() < 2)
+    return 1;
+  Shape rhs = shapes.get(op->getOperand(1)).shape.value_or(Shape(2));
+  if (rhs.empty())
+    return 1;
   auto volume = [&](ArrayRef<Dim> dims) {
     double total = 1;
     for (const Dim &dim : dims)
       total *= shapes.getSymbols().estimate(dim);
     return std::max(total, 0.0);
   };
-  Shape rhs = shapes.get(op->getOperand(1)).shape.value_or(Shape(2));
-  const std::optional<Shape> &result = shapes.get(op->getResult(0)).shape;
-  if (!result || rhs.empty())
-    return 2 * Symbols::kGuess * volume(rhs);
+  if (isa<ConvOp>(op) || isForeign(op, {"ConvTranspose", "DeformConv"}))
+    return volume(ArrayRef(rhs).drop_front());
+  if (isForeign(op, {"Einsum"}))
+    // Exact unless both factors have a batch axis.
+    return std::sqrt(elements(op->getOperand(0)) * elements(op->getOperand(1)) /
+                     elements(op->getResult(0)));
   auto gemm = dyn_cast<GemmOp>(op);
-  size_t inner = rhs.size() < 2 || (gemm && gemm.getTransB()) ? 1 : 2;
-  return 2 * volume(*result) *
-         volume(isa<ConvOp>(op) ? ArrayRef(rhs).drop_front()
-                                : ArrayRef(rhs[rhs.size() - inner]));
+  bool isLast =
+      rhs.size() < 2 || isa<ForeignOp>(op) || (gemm && gemm.getTransB());
+  return volume(rhs[rhs.size() - (isLast ? 1 : 2)]);
+}
+
+double amp::countFlops(Operation *op, const ShapeAnalysis &shapes) {
+  if (!isContraction(op) || op->getNumOperands() < 2)
+    return 0;
+  auto elements = [&](unsigned operand) {
+    return operand < op->getNumOperands()
+               ? countElements(op->getOperand(operand), shapes)
+               : 0;
+  };
+  double inner = countInnerSize(op, shapes);
+  if (isForeign(op, {"ConvTranspose"}))
+    return 2 * elements(0) * inner;
+  // Each step of each sequence meets every weight.
+  if (isForeign(op, {"GRU", "LSTM", "RNN"}))
+    return 2 * elements(0) / std::max(inner, 1.0) * (elements(1) + elements(2));
+  if (isForeign(op, {"Attention"})) {
+    Shape keys = shapes.get(op->getOperand(1)).shape.value_or(Shape(2));
+    return 4 * elements(0) *
+           (keys.size() < 2 ? 1 : shapes.getSymbols().estimate(keys.end()[-2]));
+  }
+  if (!shapes.get(op->getResult(0)).shape)
+    return 2 * Symbols::kGuess * countElements(op->getOperand(1), shapes);
+  return 2 * countElements(op->getResult(0), shapes) * inner;
 }
 
 double amp::countElements(Value value, const ShapeAnalysis &shapes) {
@@ -41,4 +73,17 @@ double amp::countBytes(Value value, const ShapeAnalysis &shapes) {
              ? countElements(value, shapes) *
                    static_cast<double>(getByteWidth(element))
              : 0;
+}
+
+double amp::countTrips(Block *block) {
+  double trips = 1;
+  for (Operation *op = block->getParentOp(); op; op = op->getParentOp()) {
+    auto loop = dyn_cast<LoopOp>(op);
+    ElementsAttr limit = loop ? getConstant(loop.getLimit()) : nullptr;
+    if (limit && limit.getNumElements() == 1)
+      trips *= std::clamp(getReals(limit).front(), 1.0, Symbols::kGuess);
+    else if (isa<LoopOp, ScanOp>(op))
+      trips *= Symbols::kGuess;
+  }
+  return trips;
 }

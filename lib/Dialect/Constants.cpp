@@ -176,7 +176,7 @@ ElementsAttr amp::convertElements(ElementsAttr elements, Type to) {
 
 Fit amp::checkFit(ElementsAttr elements, Type low) {
   Fit fit;
-  double norm = 0, error = 0;
+  double norm = 0, error = 0, least = INFINITY, greatest = -INFINITY;
   std::array<char, 2 * kChunk> narrow;
   std::array<float, kChunk> rounded;
   forEachChunk(elements, [&](size_t, ArrayRef<float> chunk) {
@@ -184,6 +184,8 @@ Fit amp::checkFit(ElementsAttr elements, Type low) {
     widenToF32(toFloatSet(low), narrow.data(), rounded.data(), chunk.size());
     for (size_t i = 0; i < chunk.size(); ++i) {
       double value = chunk[i], moved = value - rounded[i];
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
       if (!std::isfinite(value))
         continue;
       fit.largest = std::max(fit.largest, std::abs(value));
@@ -191,6 +193,10 @@ Fit amp::checkFit(ElementsAttr elements, Type low) {
       error += moved * moved;
     }
   });
+  if (least <= greatest) {
+    fit.least = least;
+    fit.greatest = greatest;
+  }
   fit.overflows = std::isinf(error);
   fit.vanishes = !fit.overflows && error > 1e-4 * norm;
   return fit;

@@ -4,7 +4,7 @@
 
 // USER: warning: --clear 'nothing' matches no node or op type
 
-!t = tensor<4x4xf32>
+!t = tensor<8x8xf32>
 
 // CHECK-LABEL: @lists
 func.func @lists(%x: !t) -> !t {
@@ -30,8 +30,8 @@ func.func @lists(%x: !t) -> !t {
   // F16: amp.softplus {{.*}}amp.type = f32
   // BF16: amp.softplus {{.*}}amp.type = bf16
   %j = amp.softplus %i : (!t) -> !t
-  // CHECK: amp.sin {{.*}}"on no list, so it keeps its type", amp.type = f32
-  %y = amp.sin %j : (!t) -> !t
+  // CHECK: amp.sign {{.*}}"on no list, so it keeps its type", amp.type = f32
+  %y = amp.sign %j : (!t) -> !t
   return %y : !t
 }
 

@@ -50,6 +50,8 @@ struct Fit {
   bool vanishes = false;
   /// The largest finite magnitude.
   double largest = 0;
+  /// The extremes, infinities included. Both are 0 if there are none.
+  double least = 0, greatest = 0;
 };
 Fit checkFit(mlir::ElementsAttr elements, mlir::Type low);
 

@@ -1,4 +1,4 @@
-#include "LayerNormPattern.h"
+#include "Painting/LayerNormPattern.h"
 
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Ops.h"

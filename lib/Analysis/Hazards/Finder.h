@@ -1,0 +1,54 @@
+// What the searches for each kind of hazard share.
+#pragma once
+
+#include "amp/Analysis/Hazards.h"
+
+namespace amp {
+
+class HazardFinder {
+public:
+  HazardFinder(const RangeAnalysis &ranges, const ShapeAnalysis &shapes,
+               mlir::Type low);
+
+  // Each looks for the patterns that `op` anchors.
+  void findSquare(mlir::Operation *op);
+  void findRunningSum(mlir::Operation *op);
+  void findEpsilon(mlir::Operation *op);
+  void findAngle(mlir::Operation *op);
+  void findIndex(mlir::Operation *op);
+  void findCount(mlir::Operation *op);
+  void findMagnitude(mlir::Operation *op);
+
+  std::vector<Hazard> hazards;
+
+private:
+  /// The pattern that is being marked.
+  struct Pattern {
+    HazardKind kind;
+    mlir::Operation *anchor;
+    std::string reason;
+  };
+  void keep(const Pattern &pattern, mlir::Value definition,
+            bool spreads = false);
+  void keep(const Pattern &pattern, mlir::OpOperand &use);
+  /// Keeps all that computes `use` since the last layer.
+  void keepChain(const Pattern &pattern, mlir::OpOperand &use);
+  bool keepOffsetPath(const Pattern &pattern, mlir::Value value, int depth);
+  bool isLargeCount(const Range &range) const;
+  bool areLikeSized(mlir::Value a, mlir::Value b) const;
+
+  const RangeAnalysis &ranges;
+  const ShapeAnalysis &shapes;
+  mlir::Type low;
+  /// Of the low type: its largest value, its least normal one, and where its
+  /// integers stop being exact.
+  double largest, leastNormal, largestExact;
+  /// What walks have passed, so that all of them together take linear time.
+  llvm::DenseSet<mlir::Value> onChain;
+  llvm::DenseSet<std::pair<mlir::Value, int>> nearZero;
+};
+
+/// The values that an op computes `value` from, or that flow into it.
+llvm::SmallVector<mlir::Value> getFloatSources(mlir::Value value);
+
+} // namespace amp

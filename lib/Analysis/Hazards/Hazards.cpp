@@ -1,0 +1,66 @@
+#include "Hazards/Finder.h"
+#include "Roles.h"
+#include "amp/Analysis/TypeGraph.h"
+#include "amp/Dialect/Ops.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace amp;
+
+StringRef amp::toString(HazardKind kind) {
+  static constexpr std::array kNames = {"magnitude", "epsilon", "square",
+                                        "sum",       "integer", "angle"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+SmallVector<Value> amp::getFloatSources(Value value) {
+  auto sources = llvm::to_vector_of<Value>(getInflow(value).values);
+  if (Operation *op = value.getDefiningOp(); op && sources.empty())
+    llvm::append_range(sources, op->getOperands());
+  for (Value &source : sources)
+    source = skipCasts(source);
+  llvm::erase_if(
+      sources, [](Value source) { return !isMixable(getElementType(source)); });
+  return sources;
+}
+
+HazardFinder::HazardFinder(const RangeAnalysis &ranges,
+                           const ShapeAnalysis &shapes, Type low)
+    : ranges(ranges), shapes(shapes), low(low) {
+  const llvm::fltSemantics &format = cast<FloatType>(low).getFloatSemantics();
+  largest = APFloat::getLargest(format).convertToDouble();
+  leastNormal = APFloat::getSmallestNormalized(format).convertToDouble();
+  largestExact =
+      std::ldexp(1, static_cast<int>(APFloat::semanticsPrecision(format)));
+}
+
+void HazardFinder::keep(const Pattern &pattern, Value definition,
+                        bool spreads) {
+  hazards.push_back({pattern.kind, definition, nullptr, pattern.anchor,
+                     pattern.reason, spreads});
+}
+
+void HazardFinder::keep(const Pattern &pattern, OpOperand &use) {
+  hazards.push_back({pattern.kind, {}, &use, pattern.anchor, pattern.reason});
+}
+
+std::vector<Hazard> amp::findHazards(func::FuncOp function,
+                                     const RangeAnalysis &ranges,
+                                     const ShapeAnalysis &shapes, Type low) {
+  SmallVector<Operation *> ops;
+  function.walk<WalkOrder::PreOrder>([&](PrecisionOpInterface op) {
+    if (!isa<ConstantOp>(op))
+      ops.push_back(op);
+  });
+  HazardFinder finder(ranges, shapes, low);
+  // An op in several patterns gives the first as its reason, so the more
+  // telling come first.
+  for (auto find : {&HazardFinder::findAngle, &HazardFinder::findIndex,
+                    &HazardFinder::findSquare, &HazardFinder::findRunningSum,
+                    &HazardFinder::findEpsilon, &HazardFinder::findCount,
+                    &HazardFinder::findMagnitude})
+    for (Operation *op : ops)
+      (finder.*find)(op);
+  return std::move(finder.hazards);
+}

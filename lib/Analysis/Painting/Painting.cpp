@@ -1,0 +1,66 @@
+// The stages of painting, in order.
+
+#include "Painting/Canvas.h"
+
+using namespace mlir;
+using namespace amp;
+
+static func::FuncOp getFunction(const TypeGraph &graph) {
+  return graph.getSlots().front().ops.front()->getParentOfType<func::FuncOp>();
+}
+
+static void paintByLists(Canvas &canvas) {
+  keepUnfitConstantsWide(canvas, /*spreads=*/true);
+  spreadDeny(canvas, [](SlotId) { return false; });
+  lowerFedInferOps(canvas, lowerAllowOps(canvas));
+  widenSecondarySlots(canvas);
+  followProducers(canvas);
+  followConsumers(canvas);
+}
+
+static void paintWithGuards(Canvas &canvas, func::FuncOp function) {
+  // The guard on magnitudes follows what becomes of such a constant.
+  keepUnfitConstantsWide(canvas, /*spreads=*/false);
+  applyGuards(canvas, function);
+  SmallVector<SlotId> allowed = lowerAllowOps(canvas);
+  widenSecondarySlots(canvas);
+  placeCasts(canvas, function, allowed);
+}
+
+FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
+                                          const Policy &policy,
+                                          const PaintOptions &options) {
+  if (graph.getSlots().empty())
+    return std::vector<Choice>();
+  func::FuncOp function = getFunction(graph);
+  ShapeAnalysis shapes(function);
+  RangeAnalysis ranges(function, shapes, policy.getLowType());
+  Canvas canvas(graph, policy, shapes, ranges);
+  if (failed(applyLists(canvas)))
+    return failure();
+  if (options.listsOnly) {
+    paintByLists(canvas);
+  } else {
+    paintWithGuards(canvas, function);
+    if (options.estimate)
+      putBackIslands(canvas, function, *options.estimate);
+    widenSecondarySlots(canvas);
+  }
+  keepLayerNormsLoadable(canvas);
+  if (options.estimate)
+    estimateTimes(canvas, function, *options.estimate);
+
+  std::vector<Choice> choices;
+  choices.reserve(canvas.nodes.size());
+  for (auto [slot, node] : llvm::zip(canvas.slots, canvas.nodes)) {
+    if (!slot.definitions.empty())
+      node.choice.bounds = ranges.get(slot.definitions.front()).bounds;
+    choices.push_back(std::move(node.choice));
+  }
+  return choices;
+}
+
+FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
+                                          const Policy &policy) {
+  return paint(graph, policy, {});
+}

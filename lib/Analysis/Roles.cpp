@@ -1,0 +1,115 @@
+#include "Roles.h"
+
+#include "amp/Analysis/TypeGraph.h"
+#include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
+#include "amp/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace amp;
+
+bool amp::isForeign(Operation *op, ArrayRef<StringRef> types) {
+  return isa<ForeignOp>(op) && op->getNumOperands() && op->getNumResults() &&
+         llvm::is_contained(types, getOpType(op));
+}
+
+bool amp::isContraction(Operation *op) {
+  return isa<MatmulOp, GemmOp, ConvOp>(op) ||
+         isForeign(op, {"Attention", "ConvTranspose", "DeformConv", "Einsum",
+                        "GRU", "LSTM", "RNN"});
+}
+
+bool amp::isNormalization(Operation *op) {
+  return isa<LayerNormOp, RmsNormOp, InstanceNormOp, BatchNormOp>(op) ||
+         isForeign(op, {"BatchNormalization", "GroupNormalization",
+                        "LayerNormalization", "LpNormalization",
+                        "MeanVarianceNormalization"});
+}
+
+bool amp::isSummation(Operation *op) {
+  return isa<ReduceSumOp, ReduceMeanOp, ReduceL1Op, ReduceL2Op,
+             ReduceSumSquareOp>(op) ||
+         isForeign(op, {"CumSum"});
+}
+
+bool amp::isAddition(Operation *op) {
+  return isa<AddOp, SubOp, SumOp, MeanOp>(op);
+}
+
+static bool onlyReshapes(Operation *op) {
+  return isa<IdentityOp, ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp,
+             TransposeOp, ExpandOp, TileOp>(op);
+}
+
+SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
+  if (onlyReshapes(op) ||
+      isa<SplitOp, SliceOp, GatherOp, GatherElementsOp, MaxPoolOp,
+          GlobalMaxPoolOp, ReduceMaxOp, ReduceMinOp>(op) ||
+      isForeign(op,
+                {"Compress", "ConcatFromSequence", "DepthToSpace", "GatherND",
+                 "Identity", "MaxPool", "ReverseSequence", "SequenceAt",
+                 "SequenceErase", "SpaceToDepth", "SplitToSequence", "TopK"}))
+    return {op->getOperand(0)};
+  if (isa<ConcatOp>(op) || isForeign(op, {"SequenceConstruct"}))
+    return op->getOperands();
+  if (isa<WhereOp>(op))
+    return op->getOperands().drop_front();
+  if (isForeign(op, {"SequenceInsert"}))
+    return op->getOperands().take_front(2);
+  if (isForeign(op, {"ScatterElements", "ScatterND"}) &&
+      op->getNumOperands() == 3) {
+    auto parameters = cast<ForeignOp>(op).getParametersAttr();
+    auto reduction =
+        parameters ? parameters.getAs<StringAttr>("reduction") : nullptr;
+    if (!reduction || (reduction != "add" && reduction != "mul"))
+      return {op->getOperand(0), op->getOperand(2)};
+  }
+  return {};
+}
+
+Value amp::skipReshaping(Value value) {
+  for (value = skipCasts(value);
+       value.getDefiningOp() && onlyReshapes(value.getDefiningOp());)
+    value = skipCasts(value.getDefiningOp()->getOperand(0));
+  return value;
+}
+
+Inflow amp::getInflow(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *op =
+      argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  if (!isa<IfOp, LoopOp, ScanOp>(op))
+    return {};
+  size_t index = argument ? argument.getArgNumber()
+                          : cast<OpResult>(value).getResultNumber();
+  auto yielded = [&](unsigned region) {
+    return op->getRegion(region).front().getTerminator()->getOperands();
+  };
+  if (isa<IfOp>(op))
+    return {{yielded(0)[index], yielded(1)[index]}};
+
+  // A loop's body first takes the iteration and the condition, and first yields
+  // the condition.
+  bool isLoop = isa<LoopOp>(op);
+  OperandRange initial = op->getOperands().drop_front(isLoop ? 2 : 0);
+  OperandRange next = yielded(0).drop_front(isLoop ? 1 : 0);
+  if (isLoop && argument && index < 2)
+    return {};
+  index -= isLoop && argument ? 2 : 0;
+  size_t states =
+      initial.size() - (isLoop ? 0 : cast<ScanOp>(op).getNumScanInputs());
+  if (index < states)
+    return {{initial[index], next[index]}, /*isCarried=*/bool(argument)};
+  return {{argument ? initial[index] : next[index]}};
+}
+
+ElementsAttr amp::getConstantOrDefault(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument)
+    return getConstant(value);
+  auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  return function && argument.getOwner()->isEntryBlock()
+             ? function.getArgAttrOfType<ElementsAttr>(argument.getArgNumber(),
+                                                       kDefaultAttr)
+             : nullptr;
+}

@@ -1,0 +1,38 @@
+// The parts that ops play in the analyses of values, typed or foreign alike.
+#pragma once
+
+#include "mlir/IR/Operation.h"
+
+namespace amp {
+
+/// Whether it is a foreign op of one of these types.
+bool isForeign(mlir::Operation *op, llvm::ArrayRef<llvm::StringRef> types);
+
+/// A matrix product, a convolution, a recurrent cell or attention.
+bool isContraction(mlir::Operation *op);
+bool isNormalization(mlir::Operation *op);
+/// It adds up the elements along an axis, or their magnitudes or squares.
+bool isSummation(mlir::Operation *op);
+/// Add, Sub, Sum or Mean.
+bool isAddition(mlir::Operation *op);
+
+/// The operands from which each element of the op's first result is picked.
+/// There are none for an op that computes.
+llvm::SmallVector<mlir::Value, 2> getPickedOperands(mlir::Operation *op);
+/// Looks through casts among floats, and ops that only reshape or repeat.
+mlir::Value skipReshaping(mlir::Value value);
+
+/// What flows into a result of If, Loop or Scan, or into an argument of its
+/// body.
+struct Inflow {
+  llvm::SmallVector<mlir::Value, 2> values;
+  /// It is a body's state: the first value starts it and the second comes
+  /// round.
+  bool isCarried = false;
+};
+Inflow getInflow(mlir::Value value);
+
+/// The elements that a value has, or has by default, or null.
+mlir::ElementsAttr getConstantOrDefault(mlir::Value value);
+
+} // namespace amp
