@@ -9,9 +9,11 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+from create_browser import create_browser
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["AMP_BUILD_DIR"])
-FIRST_TIER = ["test/Onnx", "test/Tools", "test/Backends"]
+FIRST_TIER = ["test/Onnx", "test/Tools", "test/Reports", "test/Backends", "test/Bench"]
 SECOND_TIER = ["test/Models", "test/Kit"]
 
 
@@ -58,6 +60,9 @@ def main() -> int:
         total += run_suite(program.name, command, "--gtest_output=xml:")
     suites = [(sys.executable, folder) for folder in FIRST_TIER]
     if options.all:
+        if not create_browser():
+            print("the browser for test/Reports could not be installed", flush=True)
+            total["failed"] += 1
         suites += [(options.frameworks, folder) for folder in SECOND_TIER]
     for python, folder in suites:
         total += run_suite(folder, [python, "-m", "pytest", folder], "--junitxml=")

@@ -1,5 +1,6 @@
 #include "Job.h"
 #include "amp/Analysis/Costs.h"
+#include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 
@@ -56,8 +57,11 @@ static void readDecision(Operation *op, Outcome::Node &node) {
   if (type)
     node.type = formatType(type);
   node.precision = toFloatSet(type);
-  node.isUndescribed =
-      type && isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr);
+  node.isUndescribed = isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr) &&
+                       node.op != "Constant";
+  if (op->hasAttr(kPinAttr))
+    node.pinner = op->hasAttr(kPinReasonAttr) ? Outcome::Pinner::Policy
+                                              : Outcome::Pinner::Attribute;
   node.list = text(kListAttr, "none");
   node.reason =
       text(kReasonAttr, !type ? "it has no float operand"
@@ -162,12 +166,28 @@ void GraphRecorder::run() {
   }
 }
 
+/// Only calibration pins an op after the model has arrived.
+static void markPinsFromSamples(const Outcome &arrival, Outcome &outcome) {
+  DenseSet<Operation *> wasFree;
+  for (const Outcome::Node &node : arrival.getOps())
+    if (node.pinner == Outcome::Pinner::None)
+      wasFree.insert(node.source);
+  for (Outcome::Node &node : outcome.nodes)
+    if (node.pinner != Outcome::Pinner::None && wasFree.contains(node.source))
+      node.pinner = Outcome::Pinner::Samples;
+}
+
 Outcome amp::recordOutcome(const Job &job) {
   ModuleOp module = job.module.get();
   Outcome outcome{summarize(module)};
-  for (auto function : module.getOps<func::FuncOp>())
-    if (!function.isExternal())
-      GraphRecorder(outcome, function).run();
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    GraphRecorder(outcome, function).run();
+    if (job.paintLog.ops.empty() && !TypeGraph(function).getSlots().empty())
+      outcome.isPainted = false;
+  }
+  markPinsFromSamples(job.arrival, outcome);
 
   DenseMap<Operation *, Outcome::Index> indices;
   for (auto [index, node] : llvm::enumerate(outcome.nodes))

@@ -17,6 +17,10 @@ struct Outcome {
   /// A Cast is between float types; any other cast is a Conversion.
   enum class Kind : uint8_t { Op, Cast, Conversion, Constant, Input, Output };
 
+  /// What pinned an op: an attribute written in its IR; a policy, or the
+  /// choices saved in the model; or this job's samples.
+  enum class Pinner : uint8_t { None, Attribute, Policy, Samples };
+
   struct Node {
     Kind kind = Kind::Op;
     std::string name, op, list, type, reason;
@@ -26,6 +30,7 @@ struct Outcome {
     FloatSet precision = 0;
     /// It has no schema, so nothing may change its types.
     bool isUndescribed = false;
+    Pinner pinner = Pinner::None;
 
     /// Absent unless the default pipeline painted it.
     std::optional<Ground> ground;
@@ -53,6 +58,8 @@ struct Outcome {
   std::vector<Node> nodes;
   /// Of the results of every op and cast.
   double tensorBytes = 0;
+  /// The default pipeline ran, or would have had no type to choose.
+  bool isPainted = true;
 
   auto getOps() const {
     return llvm::make_filter_range(

@@ -27,7 +27,8 @@ static std::string findWideRemedy(const Job &job, const Node &node) {
   case Ground::UnfitConstant:
     return orBf16 + "rescale the constant in the model";
   case Ground::Roofline:
-    return allow + ", and so may leaving out --target";
+    return lacksLowType(job) ? kTargetRemedy.str()
+                             : allow + ", and so may leaving out --target";
   case Ground::Casts:
   case Ground::NotFed:
     return allow + ", at the cost of casts";
@@ -42,6 +43,21 @@ static std::string findWideRemedy(const Job &job, const Node &node) {
   }
 }
 
+static std::string findPinRemedy(const Node &node) {
+  switch (node.pinner) {
+  case Outcome::Pinner::Samples:
+    return "the samples call for this pin; without --calibrate it is not made";
+  case Outcome::Pinner::Policy:
+    return makeFlag(node.isLow() ? "--deny" : "--allow", node) +
+           " overrides the pin";
+  case Outcome::Pinner::Attribute:
+    return "remove its amp.pin attribute";
+  case Outcome::Pinner::None:
+    break;
+  }
+  return "it shares its type with a pinned op; remove that pin";
+}
+
 std::string report::findRemedy(const Job &job, const Node &node) {
   if (node.kind != Kind::Op || !node.precision)
     return "";
@@ -53,8 +69,7 @@ std::string report::findRemedy(const Job &job, const Node &node) {
   if (!node.ground)
     return "";
   if (node.ground == Ground::Pin)
-    return "a pin outranks the lists; change it under \"pins\" in a --policy "
-           "file";
+    return findPinRemedy(node);
   if (node.ground == Ground::UserList)
     return "take that entry off the list";
   return node.isLow() ? makeFlag("--deny", node) + " keeps it f32"

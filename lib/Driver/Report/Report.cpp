@@ -180,6 +180,7 @@ Json report::makeOverview(const Job &job, ExitStatus status) {
   for (const Message &message : job.diagnostics.getMessages())
     diagnostics.push_back({{"severity", message.severity},
                            {"node", message.node},
+                           {"place", message.place},
                            {"message", message.text},
                            {"notes", message.notes}});
   return {{"version", kReportVersion},

@@ -54,8 +54,8 @@ private:
 };
 } // namespace
 
-/// Recurrent cells and attention have no count of FLOPs, but matter as much.
-static bool isContraction(const Node &node) {
+/// An op that the user allows has no count of FLOPs, but matters as much.
+static bool isHeavy(const Node &node) {
   return node.flops > 0 || (node.precision && node.list == "allow");
 }
 
@@ -152,17 +152,18 @@ bool NoteWriter::noteChanges() {
 /// True if the model has nothing that mixed precision could work on.
 bool NoteWriter::noteKindOfModel() {
   size_t floats = count([](const Node &node) { return node.precision; });
-  if (count(isQuantized) && summary.flops == 0 && !count(isContraction)) {
+  if (count(isQuantized) && summary.flops == 0 && !count(isHeavy)) {
     notes.push_back({"the model is quantized, with " + listTypes(isQuantized) +
                          ", and integer arithmetic stays as it is",
                      "convert the f32 model that it was made from"});
-  } else if (!floats) {
+  } else if (!floats &&
+             !count([](const Node &node) { return node.isUndescribed; })) {
     notes.push_back({"no op works on floats, so there is nothing to convert"});
   } else if (count([](const Node &node) { return node.precision == kF64; }) >
              floats / 2) {
     notes.push_back({"the model computes in f64, which is never narrowed",
                      "export it in f32"});
-  } else if (!count(isContraction)) {
+  } else if (!count(isHeavy)) {
     notes.push_back(
         {"only a matmul, a convolution or another op on the allow list starts "
          "a low region, and the model has none that amp-opt knows",
@@ -176,7 +177,7 @@ bool NoteWriter::noteKindOfModel() {
 }
 
 void NoteWriter::noteWideContractions() {
-  std::vector<WideGroup> groups = groupWideOps(isContraction);
+  std::vector<WideGroup> groups = groupWideOps(isHeavy);
   for (const WideGroup &group : llvm::ArrayRef(groups).take_front(kMostReasons))
     addGroup(group, group.flops >= kNegligible * summary.flops);
   if (groups.size() > kMostReasons)
@@ -188,9 +189,8 @@ void NoteWriter::noteWideContractions() {
 /// The commonest reason, leaving out those that have a note of their own.
 void NoteWriter::noteOtherWideOps() {
   std::vector<WideGroup> groups = groupWideOps([](const Node &node) {
-    return !isContraction(node) && node.ground &&
-           node.ground != Ground::Unlisted && node.ground != Ground::Guard &&
-           node.ground != Ground::Casts;
+    return !isHeavy(node) && node.ground && node.ground != Ground::Unlisted &&
+           node.ground != Ground::Guard && node.ground != Ground::Casts;
   });
   if (!groups.empty())
     addGroup(groups.front(), /*advise=*/true);
@@ -199,7 +199,7 @@ void NoteWriter::noteOtherWideOps() {
 void NoteWriter::noteUnknownOps(bool littleIsLow) {
   // These may hide FLOPs, so they matter however high the share is.
   auto isUndescribed = [](const Node &node) {
-    return node.isUndescribed && node.isWide();
+    return node.isUndescribed && !node.isLow();
   };
   if (count(isUndescribed))
     notes.push_back(
@@ -242,10 +242,11 @@ void NoteWriter::noteGuards() {
 }
 
 void NoteWriter::noteTarget() {
-  int sm = job.policy.sm;
-  if (sm && sm < 80 && low == "bf16")
-    notes.push_back({llvm::formatv("sm_{0} has no bf16 arithmetic", sm),
-                     "use --dtype f16, or a --target of sm_80 or later"});
+  // With nothing low, the wide matmuls have said so.
+  if (lacksLowType(job) && summary.lowOps)
+    notes.push_back(
+        {llvm::formatv("sm_{0} has no bf16 arithmetic", job.policy.sm),
+         kTargetRemedy.str()});
   const std::optional<Estimate> &estimate = job.paintLog.estimate;
   if (!estimate)
     return;
@@ -265,16 +266,14 @@ std::vector<Note> NoteWriter::run() {
     noteChanges();
     return notes;
   }
-  // Named passes leave no log, and need not be meant to convert.
-  size_t floats = count([](const Node &node) { return node.precision; });
-  if (job.paintLog.ops.empty() && count([&](const Node &node) {
-        return node.precision && !node.isUndescribed;
-      })) {
+  // Named passes need not be meant to convert.
+  if (!outcome.isPainted) {
     noteWideContractions();
     return notes;
   }
 
   bool converted = noteChanges();
+  size_t floats = count([](const Node &node) { return node.precision; });
   bool fewOps = summary.lowOps < kLittle * floats || !summary.lowOps;
   bool fewFlops = summary.flops > 0 && summary.getLowShare() < kLittle;
   bool unsuited = fewOps && noteKindOfModel();

@@ -24,6 +24,13 @@ std::string describe(const Node &node);
 /// What the node gave when the f32 model ran on samples, if it did.
 std::optional<Interval> getMeasuredRange(const Job &job, const Node &node);
 
+/// Whether bf16 is asked of a target that has none, and what to do then.
+inline bool lacksLowType(const Job &job) {
+  return job.policy.dtype == "bf16" && job.policy.sm && job.policy.sm < 80;
+}
+inline constexpr llvm::StringLiteral kTargetRemedy =
+    "use --dtype f16, or a --target of sm_80 or later";
+
 /// What would change an op's type, or nothing for an op that has no float type.
 std::string findRemedy(const Job &job, const Node &node);
 

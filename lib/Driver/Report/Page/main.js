@@ -36,7 +36,7 @@ function findMatches(query, family) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const holdsAll = (text) => words.every((word) => text.includes(word));
   const matches = nodes.filter((node) => {
-    node.words ??= [node.name, node.op, node.type, node.hazard, node.reason].join(" ").toLowerCase();
+    node.words ??= [node.name, node.op, node.type, node.reason, node.tag].join(" ").toLowerCase();
     return (words.length || node.kind === "op") && (!family || familyOf(node) === family) && holdsAll(node.words);
   });
   const rankOf = (node) =>
@@ -62,6 +62,13 @@ function search() {
   byId("ops").scrollTop = 0;
   markMatches(tree, new Set(query || family ? matches : []));
   view.redraw();
+}
+
+function searchFor(query) {
+  byId("search").value = query;
+  byId("type").value = "";
+  showTab("ops");
+  search();
 }
 
 function showLegend() {

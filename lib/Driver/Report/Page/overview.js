@@ -83,6 +83,36 @@ function describeCalibration(calibration) {
   ]));
 }
 
+const GROUNDS = new Map([
+  ["list", "on the allow or deny list"],
+  ["user_list", "moved to a list by you"],
+  ["unlisted", "on no list, or f64"],
+  ["no_low_form", "no low form"],
+  ["pin", "pinned"],
+  ["unfit_constant", "a constant does not fit"],
+  ["guard", "guarded"],
+  ["fed_from_wide", "fed from a wide op"],
+  ["fed_from_allow", "fed from an allow op"],
+  ["not_fed", "no allow op feeds it"],
+  ["casts", "moves fewer bytes"],
+  ["roofline", "its casts cost more than it gains"],
+]);
+
+/** A row for each type and kind of reason, which leads to its ops. */
+function describeDecisions() {
+  const tallies = new Map();
+  for (const node of nodes.filter(({ ground }) => ground)) {
+    node.tag = `is:${[node.type, node.ground, node.hazard].filter(Boolean).join(":")};`;
+    if (!tallies.has(node.tag)) tallies.set(node.tag, { node, count: 0 });
+    tallies.get(node.tag).count += 1;
+  }
+  const makeRow = ({ node, count }) => button("row", () => searchFor(node.tag), element("span", "",
+    chip(node.type), GROUNDS.get(node.ground), node.hazard && `: ${node.hazard}`,
+    element("span", "amount", formatCount(count))));
+  const ranked = [...tallies.values()].sort((a, b) => a.node.type.localeCompare(b.node.type) || b.count - a.count);
+  return ranked.length > 0 && section("Decisions", ranked.map(makeRow));
+}
+
 function showSummary() {
   const { diagnostics, summary, verify, estimate, calibration } = report;
   const isError = ({ severity }) => severity === "error";
@@ -94,6 +124,7 @@ function showSummary() {
     !report.decided && nodes.length > 0 && element("p", "faint", "The graph shows the model as it arrived."),
     verify && describeVerdict(verify),
     summary.notes.length > 0 && section("Notes", summary.notes.map(describeNote)),
+    describeDecisions(),
     calibration && describeCalibration(calibration),
     estimate && describeEstimate(estimate),
     others.length > 0 && section("Warnings and repairs", pagedList(others, describeDiagnostic, 20)),
