@@ -1,5 +1,6 @@
 #include "Job.h"
 
+#include "Execute/Planning.h"
 #include "Measure/Measure.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Dialect/Names.h"
@@ -244,7 +245,7 @@ FailureOr<rt::Plan> Job::compile(func::FuncOp function, rt::Target target) {
                      << "; give --input-shape "
                      << getInputName(function, argument.getArgNumber())
                      << "=SHAPE";
-  if (failed(specializeShapes(function)))
+  if (failed(prepareForPlan(function)))
     return failure();
   return compilePlan(
       function, {target, options.exact, options.tf32, options.embedKernelIR});

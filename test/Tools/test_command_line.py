@@ -78,6 +78,7 @@ def test_mlir_and_saved_plans_run(monkeypatch):
         "image=2x3x32x32",
         "--target",
         "sm_80",
+        "--lists-only",  # On a GPU, so small a model is not worth its casts.
         "--embed-kernel-ir",
     ]
     for name in ["m.mlir", "m.plan", "m.plan"]:  # The second plan replaces the first.
@@ -205,6 +206,7 @@ def test_a_missed_share_writes_only_the_report():
         "amp-opt model.onnx --report - --save-policy -",
         "amp-run model.onnx --inputs in.npz --low-io image",
         "amp-run m.plan --inputs in.npz --amp --verify in.npz",
+        "amp-run model.onnx --inputs in.npz --interpret --device cuda",
         "amp-run model.onnx",
         "amp-run model.onnx --inputs in.npz --device tpu",
         "amp-run model.onnx --inputs in.npz --dtype bf16",

@@ -20,7 +20,8 @@ def make_decoder(rotary):
         across = Mul(raw, sin)  k = Add(along, across)"""
     text = f"""g (float[1,n,8] x, int64[1,n,1] past_positions,
            float[1,p,8] past_key, float[1,p,8] past_value)
-        => (float[1,n,8] logits, float[1,t,8] present_key, float[1,t,8] present_value) {{
+        => (float[1,n,8] logits,
+            float[1,t,8] present_key, float[1,t,8] present_value) {{
         q = MatMul(x, W0)  raw = MatMul(x, W1)  v = MatMul(x, W2)
         {turn if rotary else "k = Identity(raw)"}
         present_key = Concat<axis=1>(past_key, k)

@@ -183,7 +183,7 @@ def test_pins_find_nodes_with_awkward_names_again():
         pins = [{"node": "*", "index": i + (i > 3), "type": "f32"} for i in wanted]
         run("--low-io", "y", "--save-policy", "s.json", policy={"pins": pins})
         assert get_types() == ["f32" if i in wanted else "f16" for i in range(7)]
-        assert all(p["node"] != "*" for p in json.load(Path("s.json").open())["pins"])
+        assert '"node": "*"' not in Path("s.json").read_text()
         for args, source in [(["--policy", "s.json"], "m.onnx"), ([], "out.onnx")]:
             _, said = run(*args, model=source, out="again.onnx")
             assert "warning" not in said

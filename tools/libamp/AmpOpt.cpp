@@ -47,7 +47,8 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
   options.discardOutput =
       options.output.empty() &&
       (findGiven({"calibrate", "verify", "explain", "save-policy"}) ||
-       StringRef(options.report).ends_with(".html"));
+       llvm::is_contained({".html", ".htm"},
+                          llvm::sys::path::extension(options.report).lower()));
   StringRef format =
       llvm::sys::path::extension(StringRef(options.output).rtrim('/'));
   if (format == ".plan" && !options.sm)

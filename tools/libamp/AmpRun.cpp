@@ -18,6 +18,9 @@ struct Flags : ModelFlags {
                      "auto takes a GPU where there is one", cl::init("auto"));
   Switch convertFirst =
       makeFlag<Switch>("amp", "", "Convert to mixed precision first");
+  Switch interpret = makeFlag<Switch>(
+      "interpret", "",
+      "Run op by op on the CPU, as --calibrate and --verify do");
   Switch bench = makeFlag<Switch>("bench", "", "Time it");
   Switch json = makeFlag<Switch>("json", "", "Print the timing as JSON");
   cl::opt<int> threads = makeFlag<cl::opt<int>>(
@@ -33,6 +36,7 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
   options.inputs = flags.inputs;
   options.output = flags.output;
   options.convertFirst = flags.convertFirst;
+  options.interpret = flags.interpret;
   options.bench = flags.bench;
   options.json = flags.json;
   options.threads = flags.threads;
@@ -49,6 +53,8 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
   if (options.repeat < 1 ||
       (flags.threads.getNumOccurrences() && options.threads < 1))
     return complain("--threads and --repeat must be at least 1");
+  if (options.interpret && options.device == rt::DeviceKind::Cuda)
+    return complain("--interpret and --device cuda exclude each other");
   if (options.json && !options.bench)
     return complain("--json needs --bench");
   if (auto flag = findGiven({"dtype", "allow", "infer", "clear", "deny",
@@ -59,7 +65,7 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
     return complain("--" + *flag + " has no effect without --amp");
   if (auto flag = findGiven({"unlist", "policy", "save-policy", "ignore-saved",
                              "lists-only", "low-io", "target", "calibrate",
-                             "verify", "explain"});
+                             "verify", "explain", "interpret"});
       flag && StringRef(options.path).rtrim('/').ends_with(".plan"))
     return complain("--" + *flag + " needs the model, not a saved plan");
   if (options.savePolicy == "-" && options.bench)

@@ -67,6 +67,8 @@ struct RunOptions : ModelOptions {
   std::optional<rt::DeviceKind> device;
   bool convertFirst = false, bench = false, json = false;
   int threads = 0, repeat = 1;
+  /// Run op by op on the CPU, even where a plan could be compiled.
+  bool interpret = false;
 };
 
 /// Both report to stderr.

@@ -61,7 +61,7 @@ Resolution resolve(llvm::ArrayRef<Choices> layers, mlir::ModuleOp module);
 
 /// The ops that a pin can name, in the order that its index counts.
 std::vector<mlir::Operation *> getPinnableOps(mlir::ModuleOp module);
-/// A pin for each pinned op, which names that op alone.
+/// A pin for each op that a policy or samples pinned, which names it alone.
 std::vector<Pin> collectPins(mlir::ModuleOp module);
 /// The lists, less the patterns that match no op.
 PolicyOptions dropUnmatched(const PolicyOptions &lists, mlir::ModuleOp module);

@@ -164,13 +164,19 @@ LogicalResult LayeredChooser::raiseOpset() {
     return policy.lookup(op).list != List::Allow &&
            resolution.pins.lookup(op).type != low;
   });
+  func::FuncOp function = *job.getEntry();
+  bool needsCasts = false;
+  {
+    // The warnings come later, when the inputs and outputs are lowered.
+    ScopedDiagnosticHandler quiet(&job.context, [](Diagnostic &) {});
+    needsCasts = !findLowIo(job, function, getLowIoPatterns()).patterns.empty();
+  }
   // Most models need no raising, and so no shapes.
   std::optional<ShapeAnalysis> shapes;
-  auto getType = [&, function = *job.getEntry()](Value value) {
+  auto getType = [&](Value value) {
     return (shapes ? *shapes : shapes.emplace(function)).getRefinedType(value);
   };
-  if (failed(
-          job.source->admit(low, wanted, !getLowIoPatterns().empty(), getType)))
+  if (failed(job.source->admit(low, wanted, needsCasts, getType)))
     return failure();
   if (job.source->module)
     job.module = std::move(job.source->module);

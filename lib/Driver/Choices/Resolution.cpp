@@ -205,12 +205,12 @@ std::vector<Pin> amp::collectPins(ModuleOp module) {
   std::vector<Pin> pins;
   for (auto [index, op] : llvm::enumerate(nodes.ops)) {
     auto type = op->getAttrOfType<TypeAttr>(kPinAttr);
-    if (!type || !isMixable(type.getValue()))
-      continue;
     auto reason = op->getAttrOfType<StringAttr>(kPinReasonAttr);
+    if (!type || !reason || !isMixable(type.getValue()))
+      continue;
     Pin pin{.node = toPattern(nodes.names[index]),
             .type = llvm::formatv("{0}", type.getValue()),
-            .reason = reason ? reason.str() : "pinned"};
+            .reason = reason.str()};
     if (SmallVector<unsigned> matches = nodes.match(pin.node);
         matches.size() > 1)
       pin.index = llvm::find(matches, index) - matches.begin();

@@ -207,6 +207,9 @@ NodeRaiser::raise(const onnx::NodeProto &node, ArrayRef<RaisedInput> inputs) {
       raised.itself = std::move(step);
       continue;
     }
+    // This one restores a flattened softmax's shape, where a 0 is a size.
+    if (step.op_type() == "Reshape" && raised.itself && to >= 14)
+      assign(step, onnx::MakeAttribute("allowzero", int64_t{1}));
     step.set_name(makeName(label + "/" + step.op_type()));
     (raised.itself ? raised.after : raised.before).push_back(std::move(step));
   }
