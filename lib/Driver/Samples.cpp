@@ -18,6 +18,10 @@ const rt::Tensor *Sample::find(StringRef name) const {
   return nullptr;
 }
 
+std::string Sample::getOriginOf(StringRef name) const {
+  return paths.contains(name) ? paths.at(name) : origin;
+}
+
 /// An empty `name` means an archive.
 static rt::Expected<std::vector<NamedTensor>>
 readArrays(const std::string &name, const std::string &path) {
@@ -39,46 +43,71 @@ static LogicalResult readFile(Job &job, const std::string &name,
   if (!arrays.ok()) {
     std::string message = arrays.status().message();
     StringRef cause = message;
-    cause.consume_front(path + ": ");
-    return job.error(path) << cause;
+    cause.consume_front("cannot read '" + path + "': ");
+    return job.error(path) << "cannot read "
+                           << (name.empty() ? "it" : "the array '" + name + "'")
+                           << ": " << cause;
   }
   for (NamedTensor &array : *arrays) {
     if (sample.find(array.name))
       return job.error(path) << "the input '" << array.name
-                             << "' is given twice; amp-run takes one sample";
+                             << "' is given twice for one sample";
+    sample.paths[array.name] = path;
     sample.arrays.push_back(std::move(array));
   }
   return success();
 }
 
+FailureOr<std::vector<SampleFile>>
+amp::listSampleFiles(Job &job, const std::string &source) {
+  std::error_code problem;
+  std::string name, path = source;
+  if (!fs::exists(source, problem) && StringRef(source).contains('='))
+    std::tie(name, path) = StringRef(source).rsplit('=');
+  std::vector<fs::path> paths = {path};
+  if (fs::is_directory(path, problem)) {
+    paths.clear();
+    for (fs::directory_iterator entry(path, problem), end; entry != end;
+         entry.increment(problem)) {
+      fs::path extension = entry->path().extension();
+      // Some systems leave a hidden file of metadata beside each real one.
+      if ((extension == ".npy" || (extension == ".npz" && name.empty())) &&
+          !entry->path().filename().string().starts_with("._"))
+        paths.push_back(entry->path());
+    }
+    if (problem)
+      return job.error(path) << "cannot read it: " << problem.message();
+    if (paths.empty())
+      return job.error(path) << "the folder has no .npy"
+                             << (name.empty() ? " or .npz" : "") << " file";
+    llvm::sort(paths);
+  }
+  std::vector<SampleFile> files;
+  for (const fs::path &file : paths) {
+    bool byPath = name.empty() && file.extension() == ".npy";
+    files.push_back({byPath ? file.stem().string() : name, file, byPath});
+  }
+  return files;
+}
+
+FailureOr<Sample> amp::readSampleFiles(Job &job, ArrayRef<SampleFile> files) {
+  Sample sample;
+  for (const SampleFile &file : files) {
+    if (failed(readFile(job, file.name, file.path, sample)))
+      return failure();
+    sample.origin += (sample.origin.empty() ? "" : ", ") + file.path;
+  }
+  return sample;
+}
+
 FailureOr<Sample> amp::readSample(Job &job, ArrayRef<std::string> sources) {
   Sample sample{llvm::join(sources, ", ")};
   for (const std::string &source : sources) {
-    std::error_code problem;
-    std::vector<fs::path> files = {source};
-    std::string name;
-    if (fs::is_directory(source, problem)) {
-      files.clear();
-      for (fs::directory_iterator entry(source, problem), end; entry != end;
-           entry.increment(problem))
-        if (entry->path().extension() == ".npy" ||
-            entry->path().extension() == ".npz")
-          files.push_back(entry->path());
-      llvm::sort(files);
-      if (files.empty())
-        return job.error(source) << "the folder has no .npy or .npz file";
-    } else if (!fs::exists(source, problem) &&
-               StringRef(source).contains('=')) {
-      auto [left, right] = StringRef(source).rsplit('=');
-      name = left;
-      files = {right.str()};
-    }
-    for (const fs::path &file : files)
-      if (failed(readFile(job,
-                          name.empty() && file.extension() == ".npy"
-                              ? file.stem().string()
-                              : name,
-                          file, sample)))
+    FailureOr<std::vector<SampleFile>> files = listSampleFiles(job, source);
+    if (failed(files))
+      return failure();
+    for (const SampleFile &file : *files)
+      if (failed(readFile(job, file.name, file.path, sample)))
         return failure();
   }
   return sample;
@@ -96,13 +125,15 @@ LogicalResult amp::checkIndices(Job &job, const Sample &sample,
     if (!input || !table || !table.hasStaticShape())
       continue;
     std::string name = getInputName(function, input.getArgNumber());
-    int64_t size =
-        table.getDimSize(*normalizeAxis(gather.getAxis(), table.getRank()));
+    auto axis = normalizeAxis(gather.getAxis(), table.getRank());
+    if (!axis || !sample.find(name))
+      continue;
+    int64_t size = table.getDimSize(*axis);
     rt::Tensor indices = rt::convert(*sample.find(name), rt::DType::I64);
     for (size_t at = 0; at < indices.data.size(); at += sizeof(int64_t))
       if (int64_t index = llvm::support::endian::read64le(&indices.data[at]);
           index < -size || index >= size)
-        return job.error(sample.origin)
+        return job.error(sample.getOriginOf(name))
                << "the input '" << name << "' holds the index " << index
                << ", but " << describe(gather) << " has only " << size
                << " entries to pick from";
@@ -110,9 +141,9 @@ LogicalResult amp::checkIndices(Job &job, const Sample &sample,
   return success();
 }
 
-Sample amp::makeRandomSample(ArrayRef<rt::Port> inputs) {
+Sample amp::makeRandomSample(ArrayRef<rt::Port> inputs, unsigned seed) {
   Sample sample{"random"};
-  std::mt19937 engine(0);
+  std::mt19937 engine(seed);
   std::normal_distribution<float> normal;
   for (const rt::Port &input : inputs) {
     std::vector<float> values(rt::elementCount(input.dims));
@@ -128,34 +159,58 @@ Sample amp::makeRandomSample(ArrayRef<rt::Port> inputs) {
   return sample;
 }
 
+FailureOr<rt::Tensor> amp::convertInput(Job &job, const Sample &sample,
+                                        StringRef name, rt::DType type) {
+  const rt::Tensor &given = *sample.find(name);
+  rt::Tensor converted = rt::convert(given, type);
+  if (rt::isFloat(type)
+          ? !rt::isFloat(given.type)
+          : rt::isFloat(given.type) ||
+                rt::convert(converted, given.type).data != given.data)
+    return job.error(sample.getOriginOf(name))
+           << "the input '" << name << "' must be "
+           << StringRef(rt::toString(type)) << ", but is "
+           << StringRef(rt::toString(given.type));
+  return converted;
+}
+
+LogicalResult amp::reportMissing(Job &job, const Sample &sample,
+                                 StringRef name) {
+  auto names = llvm::map_to_vector(sample.arrays,
+                                   [](auto &array) { return array.name; });
+  return job.error(sample.origin)
+         << "the input '" << name << "' is missing; "
+         << (names.empty() ? "there are no arrays" : "the arrays are: ")
+         << llvm::join(names, ", ");
+}
+
+void amp::warnOfUnused(Job &job, const Sample &sample, StringRef name) {
+  emitWarning(locateFile(job.context, sample.getOriginOf(name)))
+      << "the model has no input '" << name << "', so that array is not used";
+}
+
 FailureOr<std::vector<rt::Tensor>>
 amp::bindSample(Job &job, const Sample &sample, ArrayRef<rt::Port> inputs) {
   std::vector<rt::Tensor> tensors;
   for (const rt::Port &input : inputs) {
-    auto error = [&] {
-      return job.error(sample.origin) << "the input '" << input.name << "' ";
-    };
     const rt::Tensor *given = sample.find(input.name);
     if (!given)
-      return error() << "is missing";
+      return reportMissing(job, sample, input.name);
     if (given->dims != input.dims)
-      return error() << "must be " << rt::toString(input.dims) << ", but is "
-                     << rt::toString(given->dims);
-    // Floats may round, but nothing else may change on the way.
-    tensors.push_back(rt::convert(*given, input.type));
-    if (rt::isFloat(input.type)
-            ? !rt::isFloat(given->type)
-            : rt::isFloat(given->type) ||
-                  rt::convert(tensors.back(), given->type).data != given->data)
-      return error() << "must be " << StringRef(rt::toString(input.type))
-                     << ", but is " << StringRef(rt::toString(given->type));
+      return job.error(sample.getOriginOf(input.name))
+             << "the input '" << input.name << "' must be "
+             << rt::toString(input.dims) << ", but is "
+             << rt::toString(given->dims);
+    FailureOr<rt::Tensor> tensor =
+        convertInput(job, sample, input.name, input.type);
+    if (failed(tensor))
+      return failure();
+    tensors.push_back(std::move(*tensor));
   }
   for (const NamedTensor &array : sample.arrays)
     if (llvm::none_of(inputs, [&](const rt::Port &input) {
           return input.name == array.name;
         }))
-      emitWarning(locateFile(job.context, sample.origin))
-          << "the model has no input '" << array.name
-          << "', so that array is not used";
+      warnOfUnused(job, sample, array.name);
   return tensors;
 }

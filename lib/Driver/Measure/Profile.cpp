@@ -1,0 +1,293 @@
+#include "Measure/Profile.h"
+
+#include "Measure/Numbers.h"
+#include "amp/Analysis/TypeGraph.h"
+#include "amp/Codegen/SpanKernel.h"
+#include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Ops.h"
+
+using namespace mlir;
+using namespace amp;
+using namespace amp::measure;
+
+/// Rounding alone may not trip a comparison or a Floor that the sum of all
+/// errors does, so every rounding on the way to an output counts a little.
+static constexpr double kLeastGain = 1e-3;
+
+/// The values that an op which rounds nothing passes on as `value`.
+static SmallVector<Value> getMoved(Operation *op, Value value) {
+  SmallVector<Value> moved;
+  if (auto cast = dyn_cast<CastOp>(op))
+    moved.push_back(cast.getInput());
+  else if (auto known = dyn_cast<PrecisionOpInterface>(op))
+    for (TypeGroup &group : known.getTypeGroups())
+      if (llvm::is_contained(group.definitions, value))
+        for (OpOperand *use : group.uses)
+          moved.push_back(use->get());
+  llvm::erase_if(moved, [](Value v) { return !toFloatSet(getElementType(v)); });
+  return moved;
+}
+
+static Operation *getDefiner(Value value) {
+  return isa<OpResult>(value) ? value.getDefiningOp()
+                              : value.getParentBlock()->getParentOp();
+}
+
+llvm::SetVector<Operation *> measure::findSuppliers(const Workbench &bench,
+                                                    Value value) {
+  llvm::SetVector<Operation *> suppliers;
+  llvm::SetVector<Value> values;
+  values.insert(value);
+  for (size_t i = 0; i < values.size(); ++i) {
+    Operation *op = getDefiner(values[i]);
+    if (!isComputation(op) && !isa<CastOp>(op))
+      continue;
+    suppliers.insert(op);
+    if (bench.isExact(op))
+      values.insert_range(getMoved(op, values[i]));
+  }
+  return suppliers;
+}
+
+namespace {
+class Profiler {
+public:
+  Profiler(Workbench &bench, const Variant &model, const Score &score);
+
+  void observe(Operation *op, ArrayRef<TensorRef> operands,
+               ArrayRef<TensorRef> results);
+  Profile finish();
+
+private:
+  struct Facts {
+    /// What rounding does to the value, summed over the times it is given.
+    Distance noise;
+    /// The squared error that this adds to the outputs, in squared tolerances.
+    double weight = 0;
+    /// The weight of a relative error of 1 that reaches an output unchanged.
+    double reach = 0;
+  };
+  /// What rounding some of an op's operands does to each of its results: the
+  /// squared distance for floats, and for others the share that change.
+  struct Effect {
+    SmallVector<unsigned, 1> operands;
+    SmallVector<double, 1> moved;
+  };
+
+  bool isMove(Operation *op) const;
+  SmallVector<Effect, 3> planEffects(Operation *op) const;
+  void measure(Operation *op, Effect &effect, ArrayRef<TensorRef> operands,
+               ArrayRef<TensorRef> results);
+  void share(ArrayRef<Value> values, double weight, double reach,
+             Operation *reader);
+  void addRounding(Value value, Operation *reader, double weight);
+  void visit(Block &block);
+  void weigh(Operation *op);
+
+  Workbench &bench;
+  const Variant &model;
+  const Score &score;
+  rt::DType low;
+  llvm::SetVector<Value> upstream;
+  DenseMap<Value, Facts> facts;
+  DenseMap<Operation *, SmallVector<Effect, 3>> effects;
+  Profile profile;
+};
+} // namespace
+
+Profiler::Profiler(Workbench &bench, const Variant &model, const Score &score)
+    : bench(bench), model(model), score(score),
+      low(codegen::toDType(bench.getLowType())),
+      upstream(
+          findUpstream(llvm::to_vector(llvm::make_first_range(score.missed)))) {
+  profile.runs = 1;
+}
+
+bool Profiler::isMove(Operation *op) const {
+  return op->getNumRegions() ||
+         (bench.isExact(op) && llvm::all_of(op->getResults(), [](Value result) {
+            return toFloatSet(getElementType(result));
+          }));
+}
+
+/// The first varying operand, the other varying ones, and the constants.
+SmallVector<Profiler::Effect, 3> Profiler::planEffects(Operation *op) const {
+  SmallVector<Effect, 3> planned(3);
+  auto known = dyn_cast<PrecisionOpInterface>(op);
+  // A rounded step would make a Range of any length.
+  if (!known || isa<RangeOp>(op))
+    return {};
+  for (TypeGroup &group : known.getTypeGroups())
+    for (OpOperand *use : group.uses) {
+      if (!getElementType(use->get()).isF32() ||
+          !(group.painted || isa<CastOp>(op)))
+        continue;
+      bool isConstant = getConstant(skipCasts(use->get())) != nullptr;
+      if (!isConstant || model.getLowType(op))
+        planned[isConstant ? 2 : !planned[0].operands.empty()]
+            .operands.push_back(use->getOperandNumber());
+    }
+  llvm::erase_if(planned, [](Effect &plan) { return plan.operands.empty(); });
+  return planned;
+}
+
+void Profiler::measure(Operation *op, Effect &effect,
+                       ArrayRef<TensorRef> operands,
+                       ArrayRef<TensorRef> results) {
+  effect.moved.resize(results.size());
+  SmallVector<TensorRef> changed(operands);
+  bool rounds = false;
+  for (unsigned index : effect.operands) {
+    if (!operands[index])
+      continue;
+    Rounded rounded = roundDigits(*operands[index], low, /*keepTensor=*/true);
+    rounds |= rounded.moved.error > 0;
+    changed[index] = std::make_shared<rt::Tensor>(std::move(rounded.tensor));
+  }
+  if (!rounds)
+    return;
+  // An op that refuses its rounded operands is as wrong as one can be.
+  ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
+  auto again = bench.getInterpreter().evaluate(op, changed);
+  for (auto [index, want, moved] : llvm::enumerate(results, effect.moved)) {
+    if (!want)
+      continue;
+    TensorRef got = succeeded(again) ? (*again)[index] : nullptr;
+    if (!rt::isFloat(want->type)) {
+      moved += got ? findMismatch(*got, *want) : 1;
+      continue;
+    }
+    double error = got ? findDistance(*got, *want).error : Interval::kInfinity;
+    moved += std::isfinite(error) ? error : findDistance(*want, *want).norm;
+  }
+}
+
+void Profiler::observe(Operation *op, ArrayRef<TensorRef> operands,
+                       ArrayRef<TensorRef> results) {
+  auto add = [&](Value value, const TensorRef &tensor) {
+    if (!tensor || tensor->type != rt::DType::F32)
+      return;
+    Distance more = roundDigits(*tensor, low, /*keepTensor=*/false).moved;
+    Distance &noise = facts[value].noise;
+    noise = {noise.error + more.error, noise.norm + more.norm};
+  };
+  if (isa<ShapeOp, SizeOp>(op) ||
+      llvm::none_of(op->getResults(),
+                    [&](Value value) { return upstream.contains(value); }))
+    return;
+  for (auto [value, tensor] : llvm::zip(op->getResults(), results))
+    add(value, tensor);
+  if (isMove(op)) {
+    for (auto [value, tensor] : llvm::zip(op->getOperands(), operands))
+      if (!facts.contains(value))
+        add(value, tensor);
+    return;
+  }
+  if (!effects.contains(op))
+    effects[op] = planEffects(op);
+  for (Effect &effect : effects[op])
+    measure(op, effect, operands, results);
+  profile.runs = std::max(profile.runs, 1 + std::ssize(effects[op]));
+}
+
+void Profiler::addRounding(Value value, Operation *reader, double weight) {
+  llvm::SetVector<Operation *> ops = findSuppliers(bench, value);
+  if (reader)
+    ops.insert(reader);
+  ops.remove_if([&](Operation *op) { return !model.getLowType(op); });
+  // What the user has pinned low will round whatever is done.
+  if (!ops.empty() &&
+      llvm::none_of(ops, [&](Operation *op) { return model.isPinned(op); }))
+    profile.roundings.push_back({{ops.begin(), ops.end()}, weight});
+}
+
+/// Divides a weight among values by their noise.
+void Profiler::share(ArrayRef<Value> values, double weight, double reach,
+                     Operation *reader) {
+  double total = 0;
+  for (Value value : values)
+    total += facts[value].noise.error;
+  for (Value value : values) {
+    Facts &known = facts[value];
+    double part = weight * (total ? known.noise.error / total
+                                  : 1.0 / static_cast<double>(values.size()));
+    known.weight += part;
+    known.reach = std::max(known.reach, reach);
+    double relative = known.noise.getRelative();
+    if (reader)
+      addRounding(value, reader,
+                  part + kLeastGain * reach * relative * relative);
+  }
+}
+
+void Profiler::weigh(Operation *op) {
+  double reach = 0, local = 0;
+  for (Value result : op->getResults()) {
+    reach = std::max(reach, facts[result].reach);
+    local += std::pow(facts[result].noise.getRelative(), 2);
+  }
+  share(llvm::to_vector(op->getOperands()), 0, reach, nullptr);
+  for (const Effect &effect : effects.lookup(op)) {
+    double weight = 0;
+    for (auto [result, moved] : llvm::zip(op->getResults(), effect.moved)) {
+      Facts known = facts[result];
+      double relative = known.noise.norm ? moved / known.noise.norm : moved;
+      local += relative;
+      weight += known.noise.error ? known.weight * moved / known.noise.error
+                                  : known.reach * relative;
+    }
+    auto values = llvm::map_to_vector(
+        effect.operands, [&](unsigned i) { return op->getOperand(i); });
+    share(values, weight, reach, op);
+  }
+  profile.localErrors[op] = std::sqrt(local);
+}
+
+void Profiler::visit(Block &block) {
+  for (Operation &op : llvm::reverse(block)) {
+    if (!isMove(&op)) {
+      if (effects.contains(&op))
+        weigh(&op);
+      continue;
+    }
+    auto passBack = [&](ValueRange values) {
+      for (Value value : values) {
+        Facts known = facts.lookup(value);
+        share(getMoved(&op, value), known.weight, known.reach, nullptr);
+        share(getSources(value), 0, known.reach, nullptr);
+      }
+    };
+    passBack(op.getResults());
+    for (Region &region : op.getRegions())
+      for (Block &body : region) {
+        visit(body);
+        passBack(body.getArguments());
+      }
+  }
+}
+
+Profile Profiler::finish() {
+  for (auto [value, tolerance] : score.missed) {
+    Facts &known = facts[value];
+    known.reach = 1 / (tolerance * tolerance);
+    known.weight = known.reach * std::pow(known.noise.getRelative(), 2);
+    if (toFloatSet(getElementType(value)))
+      addRounding(value, nullptr, known.weight);
+  }
+  func::FuncOp function = bench.getReference().function;
+  visit(function.front());
+  return std::move(profile);
+}
+
+FailureOr<Profile> measure::measureProfile(Workbench &bench,
+                                           const Variant &model,
+                                           const SampleSet &samples,
+                                           const Score &score) {
+  Profiler profiler(bench, model, score);
+  Progress progress(bench.job.context, "measuring each op's error", 1);
+  if (failed(bench.run(bench.getReference(), samples, score.worstSample,
+                       progress,
+                       std::bind_front(&Profiler::observe, &profiler))))
+    return failure();
+  return profiler.finish();
+}

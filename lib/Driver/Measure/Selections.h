@@ -1,0 +1,36 @@
+// Ops that choose among floats, where a small error may change the choice.
+#pragma once
+
+#include "Execute/Interpreter.h"
+
+namespace amp::measure {
+
+/// The values that `value` is computed from directly, through regions too.
+llvm::SmallVector<mlir::Value> getSources(mlir::Value value);
+/// The values that `roots` are computed from, and themselves. A tensor whose
+/// shape alone is read is left out.
+llvm::SetVector<mlir::Value> findUpstream(llvm::ArrayRef<mlir::Value> roots);
+
+/// A NonMaxSuppression, TopK, ArgMax, ArgMin or NonZero that floats decide.
+struct Selection {
+  mlir::Operation *op;
+  /// The floats that enter it, or enter the comparisons that lead to it.
+  llvm::SmallVector<mlir::OpOperand *, 2> entries;
+  /// The others that it follows.
+  llvm::SmallVector<mlir::Operation *, 1> after;
+};
+
+std::vector<Selection> findSelections(mlir::func::FuncOp function);
+
+/// The selecting ops on whose choices `value` depends.
+llvm::SmallVector<mlir::Operation *, 1> findSelectors(mlir::Value value);
+
+/// How many items two runs of a selecting op both chose, in whatever order.
+struct Overlap {
+  double shared = 0, total = 0;
+};
+/// The tensors are the op's last result, which holds indices.
+Overlap findOverlap(mlir::Operation *op, const rt::Tensor &got,
+                    const rt::Tensor &want);
+
+} // namespace amp::measure
