@@ -1,6 +1,7 @@
 #include "Rewriting.h"
 #include "amp/Dialect/Constants.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Names.h"
+#include "amp/Passes/Expand.h"
 
 using namespace mlir;
 using namespace amp;
@@ -37,13 +38,25 @@ static void eraseUnused(Block &block) {
 }
 
 LogicalResult amp::specializeShapes(func::FuncOp function) {
-  ShapeAnalysis shapes(function);
-  if (failed(shapes.emitErrors()))
-    return failure();
-  refineTypes(function, shapes);
-  foldShapeArithmetic(function, shapes);
-  function.walk(inlineTakenBranch);
-  eraseUnused(function.front());
+  // An expansion needs static shapes, and may give them to the next.
+  for (bool expanded = true; std::exchange(expanded, false);) {
+    ShapeAnalysis shapes(function);
+    if (failed(shapes.emitErrors()))
+      return failure();
+    refineTypes(function, shapes);
+    foldShapeArithmetic(function, shapes);
+    function.walk(inlineTakenBranch);
+    eraseUnused(function.front());
+    for (ForeignOp op :
+         llvm::make_early_inc_range(function.front().getOps<ForeignOp>())) {
+      if (!canExpand(op))
+        continue;
+      if (std::optional<std::string> problem = expand(op, /*unroll=*/true))
+        return emitError(op.getLoc())
+               << "cannot run " << describe(op) << ": " << *problem;
+      expanded = true;
+    }
+  }
   return success();
 }
 

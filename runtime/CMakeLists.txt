@@ -51,6 +51,10 @@ amp_library(AmpRuntime
   Plan/Verify.cpp
   Plan/VerifySteps.cpp
   Plan/Views.cpp
+  Routines/Contractions.cpp
+  Routines/Functions.cpp
+  Routines/Sampling.cpp
+  Routines/Selection.cpp
 )
 amp_embed_ptx(AmpRuntime Cuda/EpilogueKernels.cu kEpiloguePtx)
 target_include_directories(AmpRuntime PRIVATE .)

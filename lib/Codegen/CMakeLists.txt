@@ -19,6 +19,7 @@ amp_mlir_library(AmpCodegen
   Kernels/Resize.cpp
   Kernels/Rows.cpp
   Kernels/Scalar.cpp
+  Kernels/SpanKernel.cpp
   Kernels/Storage.cpp
   Kernels/Views.cpp
   Kernels/Windows.cpp

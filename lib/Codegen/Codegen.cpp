@@ -8,7 +8,7 @@ using namespace mlir;
 
 namespace amp {
 
-static void loadKernelDialects(MLIRContext *context) {
+void codegen::loadKernelDialects(MLIRContext *context) {
   DialectRegistry registry;
   registerCodegenDialects(registry);
   context->appendDialectRegistry(registry);
@@ -57,6 +57,15 @@ FailureOr<rt::Plan> compilePlan(func::FuncOp function,
   if (rt::Status status = rt::verify(plan); !status.ok())
     return emitError(function.getLoc(), status.message());
   return std::move(plan);
+}
+
+std::optional<std::string> findPlanObstacle(func::FuncOp function) {
+  std::optional<std::string> first;
+  ScopedDiagnosticHandler handler(function.getContext(), [&](Diagnostic &each) {
+    first = first.value_or(each.str());
+    return success();
+  });
+  return failed(codegen::checkRunnable(function)) ? first : std::nullopt;
 }
 
 void registerCodegenDialects(DialectRegistry &registry) {

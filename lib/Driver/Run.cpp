@@ -1,12 +1,18 @@
 // amp-run's job: compile a model for its inputs, and run it.
 
+#include "Execute/Interpreter.h"
+#include "Execute/Planning.h"
 #include "Samples.h"
+#include "amp/Codegen/Codegen.h"
+#include "amp/Codegen/SpanKernel.h"
+#include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Runtime/Backend.h"
 #include "amp/Runtime/PlanFiles.h"
 
 #include <chrono>
 #include <nlohmann/json.hpp>
+#include <sys/resource.h>
 
 using namespace mlir;
 using namespace amp;
@@ -29,9 +35,11 @@ private:
   LogicalResult fitToSample(func::FuncOp function);
   ExitStatus compileModel();
   LogicalResult loadSavedPlan();
+  LogicalResult startInterpreter(func::FuncOp function, StringRef obstacle);
+  FailureOr<std::vector<TensorRef>> runOnce();
   LogicalResult execute(double compileMs);
-  LogicalResult benchmark(rt::Executable &executable,
-                          ArrayRef<rt::Tensor> inputs, double compileMs);
+  LogicalResult benchmark(double compileMs);
+  LogicalResult saveOutputs(ArrayRef<TensorRef> results);
   LogicalResult report(const rt::Status &status) {
     return status.ok() ? success() : job.error() << status.message();
   }
@@ -41,7 +49,14 @@ private:
   /// Nothing for random inputs.
   std::optional<Sample> sample;
   std::unique_ptr<rt::Backend> backend;
+  std::vector<rt::Port> ports;
+  std::vector<std::string> outputNames;
+  std::vector<rt::Tensor> inputs;
+  /// A model runs as a plan, or else in the interpreter.
   std::shared_ptr<rt::Plan> plan;
+  std::unique_ptr<rt::Executable> executable;
+  func::FuncOp interpreted;
+  std::unique_ptr<Interpreter> interpreter;
 };
 } // namespace
 
@@ -97,8 +112,38 @@ LogicalResult Runner::fitToSample(func::FuncOp function) {
   return success(fits);
 }
 
+/// Nothing unless every input is a tensor of numbers with a static shape.
+static std::optional<std::vector<rt::Port>> listInputs(func::FuncOp function) {
+  std::vector<rt::Port> ports;
+  for (auto [index, each] : llvm::enumerate(function.getArgumentTypes())) {
+    auto type = dyn_cast<TensorType>(each);
+    if (!type || !type.hasStaticShape() ||
+        !isPlainElement(getElementType(type)))
+      return std::nullopt;
+    ports.push_back({getInputName(function, index),
+                     codegen::toDType(getElementType(type)), type.getShape()});
+  }
+  return ports;
+}
+
+LogicalResult Runner::startInterpreter(func::FuncOp function,
+                                       StringRef obstacle) {
+  auto created = Interpreter::create(job.context, options.threads);
+  if (failed(created) || failed((*created)->checkRunnable(function)) ||
+      failed(openBackend(rt::DeviceKind::Cpu)))
+    return failure();
+  if (!obstacle.empty())
+    llvm::errs() << "  note: the model is interpreted op by op, since a plan "
+                 << makePrintable(obstacle) << "\n";
+  interpreter = std::move(*created);
+  interpreted = function;
+  for (unsigned i = 0; i < function.getNumResults(); ++i)
+    outputNames.push_back(getOutputName(function, i));
+  return success();
+}
+
 ExitStatus Runner::compileModel() {
-  if (failed(job.load()))
+  if (failed(job.load(options.convertFirst && !options.repairOnly)))
     return ExitStatus::BadInput;
   FailureOr<func::FuncOp> function = job.getEntry();
   if (failed(function) || failed(fitToSample(*function)))
@@ -109,8 +154,20 @@ ExitStatus Runner::compileModel() {
   } else if (failed(job.check())) {
     return ExitStatus::BadInput;
   }
-  if ((sample && failed(checkIndices(job, *sample, *function))) ||
-      failed(openBackend(options.device)))
+  if (sample && failed(checkIndices(job, *sample, *function)))
+    return ExitStatus::BadInput;
+  // Where the inputs are unfit, compiling says why.
+  if (auto listed = listInputs(*function);
+      listed && options.device != rt::DeviceKind::Cuda) {
+    ports = std::move(*listed);
+    if (!options.interpret && failed(prepareForPlan(*function)))
+      return ExitStatus::BadInput;
+    if (auto obstacle = options.interpret ? "" : findPlanObstacle(*function))
+      return succeeded(startInterpreter(*function, *obstacle))
+                 ? ExitStatus::Done
+                 : ExitStatus::BadInput;
+  }
+  if (failed(openBackend(options.device)))
     return ExitStatus::BadInput;
   FailureOr<rt::Plan> compiled = job.compile(*function, backend->target());
   if (failed(compiled))
@@ -130,9 +187,30 @@ LogicalResult Runner::loadSavedPlan() {
   return openBackend(rt::DeviceKind::Cuda);
 }
 
+FailureOr<std::vector<TensorRef>> Runner::runOnce() {
+  std::vector<TensorRef> tensors;
+  if (interpreter) {
+    for (const rt::Tensor &input : inputs)
+      tensors.emplace_back(TensorRef(), &input);
+    return interpreter->run(interpreted, tensors);
+  }
+  auto results = executable->run(inputs);
+  if (failed(report(results.status())))
+    return failure();
+  for (rt::Tensor &result : *results)
+    tensors.push_back(std::make_shared<rt::Tensor>(std::move(result)));
+  return tensors;
+}
+
+/// The interpreter has no arena, so the process's memory stands in for one.
+static int64_t getPeakResidentBytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
 /// Times whole runs, copies to and from the device included.
-LogicalResult Runner::benchmark(rt::Executable &executable,
-                                ArrayRef<rt::Tensor> inputs, double compileMs) {
+LogicalResult Runner::benchmark(double compileMs) {
   static constexpr size_t kWarmUps = 2, kLeastRuns = 10, kMostRuns = 1000;
   static constexpr double kBudgetMs = 2000;
   std::vector<double> times;
@@ -140,7 +218,7 @@ LogicalResult Runner::benchmark(rt::Executable &executable,
        times.size() < kWarmUps + kLeastRuns ||
        (times.size() < kMostRuns && getMillisecondsSince(begun) < kBudgetMs);) {
     Clock::time_point start = Clock::now();
-    if (failed(report(executable.run(inputs).status())))
+    if (failed(runOnce()))
       return failure();
     times.push_back(getMillisecondsSince(start));
   }
@@ -148,53 +226,68 @@ LogicalResult Runner::benchmark(rt::Executable &executable,
   llvm::sort(times);
   double median = times[times.size() / 2];
   bool onGpu = backend->target().kind == rt::DeviceKind::Cuda;
+  int64_t peakBytes =
+      executable ? executable->peakBytes() : getPeakResidentBytes();
   if (options.json)
-    llvm::outs()
-        << nlohmann::ordered_json{{"median_ms", median},
-                                  {"compile_ms", compileMs},
-                                  {"peak_bytes", executable.peakBytes()},
-                                  {"device", onGpu ? "cuda" : "cpu"},
-                                  {"device_name", backend->description()},
-                                  {"runs", times.size()}}
-               .dump()
-        << "\n";
+    llvm::outs() << nlohmann::ordered_json{{"median_ms", median},
+                                           {"compile_ms", compileMs},
+                                           {"peak_bytes", peakBytes},
+                                           {"device", onGpu ? "cuda" : "cpu"},
+                                           {"device_name",
+                                            backend->description()},
+                                           {"runs", times.size()}}
+                        .dump()
+                 << "\n";
   else
     llvm::outs() << llvm::formatv(
         "median {0:F3} ms of {1} runs, compiled in {2:F0} ms, {3} bytes held\n",
-        median, times.size(), compileMs, executable.peakBytes());
+        median, times.size(), compileMs, peakBytes);
   return success();
 }
 
 LogicalResult Runner::execute(double compileMs) {
+  if (plan) {
+    ports = plan->inputs;
+    for (const rt::Port &port : plan->outputs)
+      outputNames.push_back(port.name);
+  }
   if (!sample) {
     llvm::errs() << "the inputs are synthetic: seeded random numbers\n";
-    sample = makeRandomSample(plan->inputs);
+    sample = makeRandomSample(ports);
   }
-  FailureOr<std::vector<rt::Tensor>> inputs =
-      bindSample(job, *sample, plan->inputs);
-  if (failed(inputs))
+  FailureOr<std::vector<rt::Tensor>> bound = bindSample(job, *sample, ports);
+  if (failed(bound))
     return failure();
-  Clock::time_point start = Clock::now();
-  auto executable = backend->load(plan);
-  compileMs += getMillisecondsSince(start);
-  if (failed(report(executable.status())))
-    return failure();
-
-  std::vector<NamedTensor> outputs;
-  for (int i = 0; i < options.repeat; ++i) {
-    auto results = (*executable)->run(*inputs);
-    if (failed(report(results.status())))
+  inputs = std::move(*bound);
+  if (plan) {
+    Clock::time_point start = Clock::now();
+    auto loaded = backend->load(plan);
+    compileMs += getMillisecondsSince(start);
+    if (failed(report(loaded.status())))
       return failure();
-    outputs.clear();
-    for (auto [port, result] : llvm::zip(plan->outputs, *results))
-      if (llvm::none_of(outputs,
-                        [&](auto &output) { return output.name == port.name; }))
-        outputs.push_back({port.name, std::move(result)});
+    executable = std::move(*loaded);
   }
-  if (options.bench && failed(benchmark(**executable, *inputs, compileMs)))
+
+  FailureOr<std::vector<TensorRef>> results = runOnce();
+  for (int i = 1; i < options.repeat && succeeded(results); ++i)
+    results = runOnce();
+  if (failed(results) || (options.bench && failed(benchmark(compileMs))))
     return failure();
-  for (const std::string &note : (*executable)->notes())
-    llvm::errs() << "  note: " << makePrintable(note) << "\n";
+  if (executable)
+    for (const std::string &note : executable->notes())
+      llvm::errs() << "  note: " << makePrintable(note) << "\n";
+  return saveOutputs(*results);
+}
+
+LogicalResult Runner::saveOutputs(ArrayRef<TensorRef> results) {
+  std::vector<NamedTensor> outputs;
+  for (auto [name, result] : llvm::zip(outputNames, results))
+    if (!result)
+      emitWarning(locateFile(job.context, options.path))
+          << "the output '" << name << "' is no tensor, so it is left out";
+    else if (llvm::none_of(outputs,
+                           [&](auto &output) { return output.name == name; }))
+      outputs.push_back({name, *result});
   for (const auto &[name, tensor] : outputs)
     llvm::errs() << "output '" << makePrintable(name)
                  << "': " << rt::toString(tensor.dims) << " "

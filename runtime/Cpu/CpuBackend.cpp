@@ -1,9 +1,9 @@
 // Loads and runs plans on the CPU.
 #include "Cpu/Task.h"
-#include "Cpu/Threads.h"
 #include "Guard.h"
 #include "Plan/Verify.h"
 #include "amp/Runtime/Backend.h"
+#include "amp/Runtime/Threads.h"
 
 #include <algorithm>
 #include <fstream>

@@ -1,6 +1,6 @@
 // Matrix products in f64.
 #include "Cpu/Task.h"
-#include "Cpu/Threads.h"
+#include "amp/Runtime/Threads.h"
 
 #include <algorithm>
 #include <cmath>

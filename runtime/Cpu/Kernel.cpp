@@ -1,6 +1,6 @@
 // Generated kernels on the CPU.
 #include "Cpu/Task.h"
-#include "Cpu/Threads.h"
+#include "amp/Runtime/Threads.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "Cpu/Rows.h"
 
-#include "Cpu/Threads.h"
+#include "amp/Runtime/Threads.h"
 
 namespace amp::rt::cpu {
 

@@ -1,4 +1,4 @@
-#include "Cpu/Threads.h"
+#include "amp/Runtime/Threads.h"
 
 #include <algorithm>
 #include <omp.h>
@@ -34,6 +34,8 @@ void runShare(void *data) {
 } // namespace
 
 int coreCount() { return omp_get_num_procs(); }
+
+int currentTeamSize() { return omp_get_max_threads(); }
 
 TeamSize::TeamSize(int threads) : previous(omp_get_max_threads()) {
   omp_set_num_threads(threads);

@@ -26,6 +26,10 @@ struct CodegenOptions {
 mlir::FailureOr<rt::Plan> compilePlan(mlir::func::FuncOp function,
                                       const CodegenOptions &options);
 
+/// The first reason that compilePlan would give for refusing the function.
+/// Nothing is reported.
+std::optional<std::string> findPlanObstacle(mlir::func::FuncOp function);
+
 /// Adds the dialects and translations that compilePlan needs.
 void registerCodegenDialects(mlir::DialectRegistry &registry);
 

@@ -51,9 +51,9 @@ Obstacle checkResize(ResizeOp op) {
                   op.getCoordinateTransformationMode(),
                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                    "tf_half_pixel_for_nn", "align_corners", "asymmetric"}),
-        needOneOf("rounding", op.getNearestMode(),
-                  {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-        needConstants("scales", op.getScales())})
+        needOneOf(
+            "rounding", op.getNearestMode(),
+            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})})
     if (obstacle)
       return obstacle;
   return {};
@@ -65,14 +65,10 @@ Obstacle checkOperands(Operation *op) {
   if (auto slice = dyn_cast<SliceOp>(op))
     return needConstants("bounds", {slice.getStarts(), slice.getEnds(),
                                     slice.getAxes(), slice.getSteps()});
-  if (auto pad = dyn_cast<PadOp>(op)) {
-    if (Obstacle mode = needOneOf("mode", pad.getMode(),
-                                  {"constant", "edge", "reflect", "wrap"}))
-      return mode;
+  if (auto pad = dyn_cast<PadOp>(op))
     return needConstants("pads", {pad.getPads(), pad.getAxes()});
-  }
   if (auto resize = dyn_cast<ResizeOp>(op))
-    return checkResize(resize);
+    return needConstants("scales", resize.getScales());
   return {};
 }
 
@@ -82,10 +78,19 @@ Obstacle checkOperator(Operation *op) {
     return "control flow is not supported";
   if (isa<ForeignOp>(op) || !isa_and_nonnull<AmpDialect>(op->getDialect()))
     return "there is no kernel for this operator";
-  return {};
+  return checkModes(op);
 }
 
 } // namespace
+
+Obstacle checkModes(Operation *op) {
+  if (auto pad = dyn_cast<PadOp>(op))
+    return needOneOf("mode", pad.getMode(),
+                     {"constant", "edge", "reflect", "wrap"});
+  if (auto resize = dyn_cast<ResizeOp>(op))
+    return checkResize(resize);
+  return {};
+}
 
 LogicalResult checkRunnable(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())

@@ -41,6 +41,19 @@ rt::DType toDType(Type element) {
   }
 }
 
+Type toElementType(rt::DType type, mlir::MLIRContext *context) {
+  using enum rt::DType;
+  mlir::Builder b(context);
+  if (type == F16 || type == BF16)
+    return type == F16 ? b.getF16Type() : b.getBF16Type();
+  if (rt::isFloat(type))
+    return type == F32 ? b.getF32Type() : b.getF64Type();
+  unsigned bits = type == Bool ? 1 : 8 * rt::byteWidth(type);
+  return llvm::is_contained({U8, U16, U32, U64}, type)
+             ? b.getIntegerType(bits, /*isSigned=*/false)
+             : b.getIntegerType(bits);
+}
+
 rt::Dims getAxisOrder(Layout layout, int64_t rank) {
   rt::Dims order(rank);
   std::iota(order.begin(), order.end(), 0);

@@ -1,8 +1,8 @@
 // Static shapes, and the orders in which their elements can lie in memory.
 #pragma once
 
+#include "amp/Codegen/SpanKernel.h"
 #include "amp/Dialect/Ops.h"
-#include "amp/Runtime/Plan.h"
 
 namespace amp::codegen {
 
@@ -27,9 +27,6 @@ inline int64_t wrapAxis(int64_t axis, Value value) {
   return axis < 0 ? axis + getRank(value) : axis;
 }
 rt::Dims pick(Shape shape, ArrayRef<int64_t> axes);
-
-/// `element` is a plain element type.
-rt::DType toDType(Type element);
 
 /// The widest load that a CUDA thread has, and the alignment that the
 /// libraries' fast kernels need.

@@ -1,6 +1,5 @@
 // The loops of CPU kernels. LLVM vectorises the innermost.
 #include "Kernels/Kernel.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 #include <numeric>
 
@@ -65,18 +64,10 @@ public:
   }
 
   EmittedKernel finish() {
-    LLVM::ReturnOp::create(b, ValueRange());
-    b.clearInsertionPoint();
-    SmallVector<Type> parameters(b.getBody().getArgumentTypes());
-    auto function = LLVM::LLVMFuncOp::create(
-        b, "kernel",
-        LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
-                                    parameters));
-    function.getBody().takeBody(b.getBody());
     rt::KernelStep step;
     step.arguments = b.getArguments();
     step.workItems = workItems;
-    return {function.getOperation(), std::move(step)};
+    return {b.takeHostFunction("kernel"), std::move(step)};
   }
 
 private:

@@ -34,6 +34,8 @@ public:
 
   KernelBuilder &builder;
   Storage &storage;
+  /// Where it is known only at run time, the length of every row.
+  std::optional<Scalar> rowLength;
 
 private:
   Scalar compute(Value result, const Index &index);

@@ -25,6 +25,18 @@ KernelBuilder::KernelBuilder(MLIRContext *context)
   setInsertionPointToEnd(&body.emplaceBlock());
 }
 
+Operation *KernelBuilder::takeHostFunction(StringRef name) {
+  LLVM::ReturnOp::create(*this, ValueRange());
+  clearInsertionPoint();
+  SmallVector<Type> parameters(body.getArgumentTypes());
+  auto function = LLVM::LLVMFuncOp::create(
+      *this, name,
+      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(getContext()),
+                                  parameters));
+  function.getBody().takeBody(body);
+  return function;
+}
+
 Scalar KernelBuilder::emit(const Expr &expr) {
   if (!watched.isConstant())
     for (auto [atom, coefficient] : expr.terms)

@@ -17,6 +17,9 @@ public:
     return arguments;
   }
 
+  /// Ends the code, and moves it into an `llvm.func` that is in no module.
+  Operation *takeHostFunction(llvm::StringRef name);
+
   /// As an i64.
   Scalar emit(const Expr &expr);
   /// Whether `expr` is in [0, extent).

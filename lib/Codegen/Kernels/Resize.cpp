@@ -2,6 +2,7 @@
 // axis, so that both targets break ties alike.
 #include "Kernels/Elements.h"
 #include "amp/Dialect/Constants.h"
+#include "amp/Runtime/Routines.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
@@ -10,18 +11,6 @@ using namespace mlir;
 
 namespace amp::codegen {
 namespace {
-
-struct ResizedAxis {
-  int64_t inputSize, outputSize;
-  double scale;
-};
-
-/// For each output position, `taps` input positions and their weights.
-struct Table {
-  int64_t taps = 1;
-  std::vector<int64_t> positions;
-  std::vector<double> weights;
-};
 
 double findCoordinate(StringRef mode, const ResizedAxis &axis, int64_t index) {
   auto x = static_cast<double>(index);
@@ -51,15 +40,17 @@ double roundCoordinate(StringRef mode, double x) {
   return mode == "round_prefer_ceil" ? std::floor(x + 0.5) : std::ceil(x - 0.5);
 }
 
-/// Keys' cubic convolution kernel.
-double weighCubic(double a, double distance) {
-  if (distance <= 1)
-    return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return a * (((distance - 5) * distance + 8) * distance - 4);
+template <typename T>
+rt::View upload(Storage &storage, rt::DType type, const std::vector<T> &table) {
+  return storage.addTable(type, {reinterpret_cast<const char *>(table.data()),
+                                 table.size() * sizeof(T)});
 }
 
-Table makeTable(ResizeOp op, const ResizedAxis &axis) {
-  Table table;
+} // namespace
+
+ResizeTable makeResizeTable(Operation *resize, const ResizedAxis &axis) {
+  auto op = cast<ResizeOp>(resize);
+  ResizeTable table;
   table.taps = op.getMode() == "nearest" ? 1 : op.getMode() == "linear" ? 2 : 4;
   for (int64_t index = 0; index < axis.outputSize; ++index) {
     double x =
@@ -79,7 +70,8 @@ Table makeTable(ResizeOp op, const ResizedAxis &axis) {
       else if (table.taps == 2)
         weight = 1 - distance;
       else if (table.taps == 4)
-        weight = weighCubic(op.getCubicCoeffA().convertToDouble(), distance);
+        weight =
+            rt::weighCubic(op.getCubicCoeffA().convertToDouble(), distance);
       table.positions.push_back(nearest);
       table.weights.push_back(weight);
       total += weight;
@@ -89,14 +81,6 @@ Table makeTable(ResizeOp op, const ResizedAxis &axis) {
   }
   return table;
 }
-
-template <typename T>
-rt::View upload(Storage &storage, rt::DType type, const std::vector<T> &table) {
-  return storage.addTable(type, {reinterpret_cast<const char *>(table.data()),
-                                 table.size() * sizeof(T)});
-}
-
-} // namespace
 
 Scalar emitResize(Elements &elements, ResizeOp op, const Index &index) {
   KernelBuilder &b = elements.builder;
@@ -119,7 +103,7 @@ Scalar emitResize(Elements &elements, ResizeOp op, const Index &index) {
     ResizedAxis axis{input[i], output[i], scales.empty() ? ratio : scales[i]};
     if (axis.inputSize == 0 || (axis.scale == 1 && ratio == 1))
       continue;
-    Table table = makeTable(op, axis);
+    ResizeTable table = makeResizeTable(op, axis);
     std::vector<float> narrow(table.weights.begin(), table.weights.end());
     Storage &storage = elements.storage;
     lookups.push_back({i, upload(storage, rt::DType::I64, table.positions),

@@ -44,7 +44,10 @@ public:
                 [&](Scalar x) { return map(toReal(x)); });
   }
   Scalar mean(Map map) {
-    return sumReals(map) / static_cast<double>(space.getLength());
+    Scalar total = sumReals(map);
+    if (elements.rowLength)
+      return total / convert(*elements.rowLength, total.getType());
+    return total / static_cast<double>(space.getLength());
   }
   Scalar max() { return fold(makeLowest(b, element), maximum); }
   Scalar min() { return fold(makeHighest(b, element), minimum); }

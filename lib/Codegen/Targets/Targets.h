@@ -31,5 +31,6 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine);
 
 /// What kernels are written in, and lowered through.
 void addKernelDialects(mlir::DialectRegistry &registry);
+void loadKernelDialects(mlir::MLIRContext *context);
 
 } // namespace amp::codegen

@@ -1,1 +1,13 @@
-
+target_sources(AmpDriver PRIVATE
+  Arithmetic.cpp
+  Array.cpp
+  Call.cpp
+  Evaluator.cpp
+  Frame.cpp
+  Interpreter.cpp
+  Kernels.cpp
+  Movement.cpp
+  Planning.cpp
+  Routines.cpp
+  Sequences.cpp
+  Windows.cpp)

@@ -14,7 +14,7 @@ using TensorRef = std::shared_ptr<const rt::Tensor>;
 /// reported at the op's location.
 class Interpreter {
 public:
-  /// No `threads` takes every core.
+  /// No `threads` takes OMP_NUM_THREADS, or else every core.
   static mlir::FailureOr<std::unique_ptr<Interpreter>>
   create(mlir::MLIRContext &context, int threads = 0);
   virtual ~Interpreter() = default;
@@ -39,6 +39,9 @@ public:
   /// operand that a constant defines takes that constant.
   virtual mlir::FailureOr<std::vector<TensorRef>>
   evaluate(mlir::Operation *op, llvm::ArrayRef<TensorRef> operands) = 0;
+
+  /// How many kernels have been compiled so far.
+  virtual size_t getKernelCount() const = 0;
 };
 
 } // namespace amp

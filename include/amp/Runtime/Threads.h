@@ -8,6 +8,8 @@ namespace amp::rt::cpu {
 
 /// The cores that this process may run on.
 int coreCount();
+/// The calling thread's team size: every core, unless OMP_NUM_THREADS is set.
+int currentTeamSize();
 
 /// Sets the size of the calling thread's teams, oneDNN's included, for a while.
 class TeamSize {

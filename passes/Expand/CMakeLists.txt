@@ -1,0 +1,8 @@
+target_sources(AmpPasses PRIVATE
+  Einsum.cpp
+  Expand.cpp
+  Expander.cpp
+  Images.cpp
+  Indexing.cpp
+  Numeric.cpp
+  Recurrent.cpp)
