@@ -3,17 +3,23 @@
 import argparse
 import sys
 
+from bench import calibration
 from bench.accuracy import command as accuracy
 from bench.cache import BenchError
+
+BENCHMARKS = {
+    "accuracy": (accuracy, "compare amp-opt with its peers on pretrained models"),
+    "calibration": (calibration, "time --calibrate on samples of differing lengths"),
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     benchmarks = parser.add_subparsers(required=True, metavar="BENCHMARK")
-    about = "convert pretrained models with amp-opt and its peers, and compare"
-    subparser = benchmarks.add_parser("accuracy", help=about, description=about)
-    accuracy.add_arguments(subparser)
-    subparser.set_defaults(run=accuracy.run)
+    for name, (module, about) in BENCHMARKS.items():
+        subparser = benchmarks.add_parser(name, help=about, description=about)
+        module.add_arguments(subparser)
+        subparser.set_defaults(run=module.run)
     options = parser.parse_args()
     try:
         return int(options.run(options))
