@@ -31,6 +31,11 @@ public:
   /// goes by the name that it was imported with.
   virtual void setMetadata(llvm::StringRef key, llvm::StringRef value) {}
 
+  /// The scopes that an exporter noted beside a node's name, or empty.
+  virtual std::string getScope(NodeId node) const { return {}; }
+  /// The name that a value was imported with, or empty.
+  virtual std::string getValueName(ValueId value) const { return {}; }
+
   /// Whether the format, at the model's version, has casts to a float type.
   virtual bool canCastTo(mlir::Type element) const { return true; }
   /// Raises the model's version as little as lets `ops` work in `low`, and says

@@ -30,6 +30,18 @@ void Model::setMetadata(StringRef key, StringRef value) {
   entry.set_value(value.str());
 }
 
+std::string Model::getScope(NodeId node) const {
+  if (node < nodes.size() && nodes[node].node)
+    for (const auto &entry : nodes[node].node->metadata_props())
+      if (entry.key() == "namespace")
+        return entry.value();
+  return {};
+}
+
+std::string Model::getValueName(ValueId value) const {
+  return value < values.size() ? values[value].name : std::string();
+}
+
 void onnx_format::patchKeepingLabels(Model &model, const Edits &edits) {
   DenseSet<NodeId> removed(edits.removals.begin(), edits.removals.end());
   std::vector<std::pair<onnx::NodeProto *, std::string>> unnamed;

@@ -34,6 +34,8 @@ public:
                             OutputOpener open) override;
   std::optional<std::string> getMetadata(llvm::StringRef key) const override;
   void setMetadata(llvm::StringRef key, llvm::StringRef value) override;
+  std::string getScope(NodeId node) const override;
+  std::string getValueName(ValueId value) const override;
   bool canCastTo(mlir::Type element) const override;
   mlir::LogicalResult
   admit(mlir::Type low, llvm::ArrayRef<mlir::Operation *> ops, bool needsCasts,
