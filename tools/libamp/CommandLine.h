@@ -34,14 +34,14 @@ struct ModelFlags {
       makeFlag<Texts>("input-shape", "NAME=1x3x224x224", "An input's shape");
   Texts allow = makeFlag<Texts>(
       "allow", "NAME", "Put this op type or these nodes in the low type");
-  Texts infer = makeFlag<Texts>("infer", "NAME",
-                                "Let them go low where an allow op feeds them");
+  Texts infer = makeFlag<Texts>(
+      "infer", "NAME", "Let these ops go low where an allow op feeds them");
   Texts clear =
-      makeFlag<Texts>("clear", "NAME", "Let them follow their neighbours");
+      makeFlag<Texts>("clear", "NAME", "Let these ops follow their neighbours");
   Texts deny = makeFlag<Texts>(
-      "deny", "NAME", "Keep them, and the infer ops they feed, in f32");
-  Texts unlist = makeFlag<Texts>(
-      "unlist", "NAME", "Take them off every list, so that they stay f32");
+      "deny", "NAME", "Keep these ops, and the infer ops they feed, in f32");
+  Texts unlist =
+      makeFlag<Texts>("unlist", "NAME", "Take these ops off every list");
   Text policy =
       makeFlag<Text>("policy", "FILE", "Lists, pins and options in JSON");
   Text savePolicy = makeFlag<Text>(
@@ -56,7 +56,7 @@ struct ModelFlags {
       makeFlag<Text>("target", "sm_90", "The GPU to cost and compile for");
   Texts calibrate =
       makeFlag<Texts>("calibrate", "SAMPLES",
-                      "Keep in f32 what overflows or vanishes on these");
+                      "Keep in f32 what overflows or vanishes on samples");
   Texts verify = makeFlag<Texts>(
       "verify", "SAMPLES", "Run before and after; fail beyond the tolerance");
   Texts tolerances = makeFlag<Texts>(
