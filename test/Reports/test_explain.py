@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from graphs import get_op, mixed, network, overflowing, report, run, square
-from harness import build, noise
+from harness import build, noise, tool
 
 
 def explain(model, *args, status=0):
@@ -78,6 +78,22 @@ def test_an_exact_name_wins_over_a_glob():
 def test_a_wide_glob_is_cut_short():
     lines = explain(network([f"op{i}" for i in range(100)]), "op*")
     assert "matches 80 more nodes" in lines[-1]
+
+
+def test_a_tensor_stands_for_its_op():
+    assert list_subjects(explain(network(["first", "last"]), "v0")) == [
+        "MatMul 'first'"
+    ]
+
+
+def test_the_manual_shows_what_is_printed():
+    root = Path(__file__).parents[2]
+    Path("examples").symlink_to(root / "examples")
+    manual = (root / "docs/reports.md").read_text()
+    examples = re.findall(r"^\$ (.*?)\n(.*?)```", manual, re.MULTILINE | re.DOTALL)
+    assert len(examples) == 2
+    for command, shown in examples:
+        assert tool(*command.split()).stderr.endswith(shown)
 
 
 def test_an_output_leads_to_its_op():

@@ -106,6 +106,19 @@ def test_scopes_fold_and_unfold(open_page):
     assert "layer.1" in page.shown()
 
 
+def test_flat_names_fold_by_the_exporters_scopes(open_page):
+    model = network([f"node_{i}" for i in range(8)])
+    for i, node in enumerate(model.graph.node):
+        scope = f": Net/net: Net/net.h.{i // 4}: Block/op_{i}: aten.op"
+        if i != 5:  # As a node that the exporter's optimiser made.
+            node.metadata_props.add(key="namespace", value=scope)
+    run(model, *HTML)
+    page = open_page()
+    page.click("#fold")
+    page.click_box("net")
+    assert page.shown() == ["x", "x", "h.0", "h.1", "v7"]
+
+
 def test_scopes_that_feed_each_other_are_drawn(open_page):
     run(network(["a/0", "b/1", "a/2", "b/3"]), *HTML)
     page = open_page()
@@ -160,7 +173,7 @@ def test_search_looks_at_names_types_and_reasons(open_page):
 def test_each_kind_of_decision_leads_to_its_ops(open_page):
     run(network(LAYERS), *HTML)
     page = open_page()
-    assert page.texts("#summary .row")[0] == "f16on the allow or deny list80"
+    assert page.texts("#summary .row")[0] == "f16by its list80"
     page.click("#summary .row")
     assert page.texts("#matches b") == ["MatMul"] * 80
 

@@ -116,6 +116,22 @@ def test_a_deny_op_upstream_is_blamed():
     assert "--infer 'v0'" in said
 
 
+def test_a_loss_is_not_urged_into_f16():
+    said = run(square("a = MatMul(x, W0)  e = Exp(a)  f = Exp(e)  y = Exp(f)"))
+    assert "Exp 'e' and 2 more stay f32" in said
+    assert "help:" not in said
+
+
+def test_ops_on_no_list_are_blamed():
+    said = run(square("a = MatMul(x, W0)  b = Atan(a)  c = Atan(b)  y = Atan(c)"))
+    assert "ops on no list keep their types: Atan (3)" in said
+
+
+def test_an_op_without_a_low_form_is_blamed():
+    said = run(square("a = MatMul(x, W0)  b = Celu(a)  y = Celu(b)"))
+    assert "Celu 'b' and 1 more stay f32: it has no f16 form" in said
+
+
 def test_a_guard_is_blamed_and_counted():
     said = run(rotary())
     assert "MatMul 'a' stays f32" in said

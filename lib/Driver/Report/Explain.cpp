@@ -48,11 +48,10 @@ static std::string giveRanges(const Job &job, const Node &node) {
     parts.push_back("proved within " + formatRange(node.bounds));
   if (std::optional<Interval> measured = getMeasuredRange(job, node))
     parts.push_back("measured " + formatRange(*measured));
-  if (node.kind == Kind::Constant && node.precision) {
-    llvm::SmallVector<double> values =
-        getReals(mlir::cast<ConstantOp>(node.source).getValue());
-    if (auto [lo, hi] = std::ranges::minmax_element(values); !values.empty())
-      parts.push_back("it holds " + formatRange({*lo, *hi}));
+  if (node.kind == Kind::Constant && (node.precision & ~kF64)) {
+    Fit fit = checkFit(mlir::cast<ConstantOp>(node.source).getValue(),
+                       mlir::Float16Type::get(node.source->getContext()));
+    parts.push_back("it holds " + formatRange({fit.least, fit.greatest}));
   }
   return llvm::join(parts, ", ");
 }
@@ -116,13 +115,21 @@ static llvm::SmallVector<const Node *> listNamed(const Outcome &outcome) {
   return named;
 }
 
-/// By name, or failing that by op type.
+/// By its name or that of a result, then by a glob, then by op type.
 static llvm::SmallVector<const Node *>
 findNodes(const Outcome &outcome, llvm::StringRef pattern,
           llvm::ArrayRef<const Node *> named,
           llvm::ArrayRef<std::string> names) {
+  if (!pattern.empty() && !llvm::is_contained(names, pattern))
+    for (const Node &node : outcome.getOps())
+      if (llvm::is_contained(node.tensors, pattern))
+        return {&node};
   auto found = llvm::map_to_vector(matchNames(pattern, names),
                                    [&](unsigned i) { return named[i]; });
+  // A scope's constants and casts would only repeat what is said of its ops.
+  auto isOp = [](const Node *node) { return node->kind == Kind::Op; };
+  if (llvm::any_of(found, isOp))
+    llvm::erase_if(found, std::not_fn(isOp));
   if (found.empty())
     for (const Node &node : outcome.nodes)
       if (node.op == pattern)

@@ -166,6 +166,20 @@ void GraphRecorder::run() {
   }
 }
 
+/// The map is of the import, so it holds only for what the passes never erase.
+static void readSourceNames(const SourceModel &model, Outcome &outcome) {
+  for (Outcome::Node &node : outcome.nodes) {
+    auto id = model.map.nodes.find(node.source);
+    if (node.kind != Outcome::Kind::Op || id == model.map.nodes.end())
+      continue;
+    node.scope = model.getScope(id->second);
+    for (Value result : node.source->getResults())
+      if (auto value = model.map.values.find(result);
+          value != model.map.values.end())
+        node.tensors.push_back(model.getValueName(value->second));
+  }
+}
+
 /// Only calibration pins an op after the model has arrived.
 static void markPinsFromSamples(const Outcome &arrival, Outcome &outcome) {
   DenseSet<Operation *> wasFree;
@@ -188,6 +202,8 @@ Outcome amp::recordOutcome(const Job &job) {
       outcome.isPainted = false;
   }
   markPinsFromSamples(job.arrival, outcome);
+  if (job.source)
+    readSourceNames(*job.source, outcome);
 
   DenseMap<Operation *, Outcome::Index> indices;
   for (auto [index, node] : llvm::enumerate(outcome.nodes))

@@ -26,6 +26,10 @@ struct Outcome {
     std::string name, op, list, type, reason;
     /// Null for inputs and outputs. It may be gone once a plan is compiled.
     mlir::Operation *source = nullptr;
+    /// For an op, if the source format has them: its results' names, and the
+    /// scopes that its exporter noted.
+    llvm::SmallVector<std::string, 1> tensors;
+    std::string scope;
     /// The float type that it works in, if any.
     FloatSet precision = 0;
     /// It has no schema, so nothing may change its types.

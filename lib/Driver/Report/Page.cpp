@@ -26,6 +26,8 @@ static Json makeGraph(const Job &job, const Outcome &outcome) {
     fields["owner"] = node.owner ? Json(*node.owner) : Json();
     fields["body"] = node.body.str();
     fields["inputs"] = llvm::to_vector(node.inputs);
+    fields["namespace"] = node.scope;
+    fields["tensors"] = llvm::to_vector(node.tensors);
     fields["gives"] = node.gives;
     fields["shape"] = node.shape;
     fields["from"] = node.from;

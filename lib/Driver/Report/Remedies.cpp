@@ -26,6 +26,8 @@ static std::string findWideRemedy(const Job &job, const Node &node) {
            std::string(low == "bf16" ? ", or use --dtype f16" : "");
   case Ground::UnfitConstant:
     return orBf16 + "rescale the constant in the model";
+  case Ground::Guard:
+    return makeFlag("--allow", node) + " overrides the guard" + check;
   case Ground::Roofline:
     return lacksLowType(job) ? kTargetRemedy.str()
                              : allow + ", and so may leaving out --target";
@@ -36,7 +38,7 @@ static std::string findWideRemedy(const Job &job, const Node &node) {
     if (const Node *root = job.outcome.getCauses(node).back();
         root->ground == Ground::List)
       return allow + ", and " + makeFlag("--infer", *root) +
-             " lifts the cause" + check;
+             " takes its cause off the deny list" + check;
     return allow + check;
   default:
     return allow + check;

@@ -10,6 +10,8 @@ using namespace amp::report;
 static constexpr double kLittle = 0.5;
 /// Ops with a smaller share of the FLOPs are not worth advice.
 static constexpr double kNegligible = 0.05;
+/// A smaller share of the wide ops is not why little went low.
+static constexpr double kFewOps = 0.25;
 static constexpr size_t kMostReasons = 3;
 
 namespace {
@@ -192,8 +194,11 @@ void NoteWriter::noteOtherWideOps() {
     return !isHeavy(node) && node.ground && node.ground != Ground::Unlisted &&
            node.ground != Ground::Guard && node.ground != Ground::Casts;
   });
-  if (!groups.empty())
-    addGroup(groups.front(), /*advise=*/true);
+  if (groups.empty())
+    return;
+  // The FLOPs are low, so there is little to gain by overruling the lists.
+  std::optional<Ground> ground = groups.front().example->ground;
+  addGroup(groups.front(), ground != Ground::List && ground != Ground::NotFed);
 }
 
 void NoteWriter::noteUnknownOps(bool littleIsLow) {
@@ -211,7 +216,8 @@ void NoteWriter::noteUnknownOps(bool littleIsLow) {
     return node.ground == Ground::Unlisted && node.precision == kF32 &&
            !node.isUndescribed;
   };
-  if (littleIsLow && count(isUnlisted))
+  size_t wide = count([](const Node &node) { return node.isWide(); });
+  if (littleIsLow && count(isUnlisted) > kFewOps * wide)
     notes.push_back(
         {"ops on no list keep their types: " + listTypes(isUnlisted),
          "--infer TYPE lets such an op go low after an allow op"});
@@ -225,7 +231,7 @@ void NoteWriter::noteGuards() {
       ++counts[node.hazard];
       ++total;
     }
-  auto parts = llvm::map_to_vector(counts, [](auto entry) {
+  auto parts = llvm::map_to_vector(counts, [&](auto entry) {
     auto sign = llvm::StringSwitch<llvm::StringRef>(entry.first)
                     .Case("magnitude", "values out of range")
                     .Case("epsilon", "vanishing epsilons")
@@ -234,11 +240,13 @@ void NoteWriter::noteGuards() {
                     .Case("integer", "floats used as integers")
                     .Case("angle", "angles")
                     .Default(entry.first);
-    return llvm::formatv("{0} for {1}", entry.second, sign).str();
+    return (counts.size() > 1 ? std::to_string(entry.second) + " for "
+                              : "for ") +
+           sign.str();
   });
   if (total)
-    notes.push_back({"guards keep " + countOf(total, "op") +
-                     " in f32: " + llvm::join(parts, ", ")});
+    notes.push_back({"guards keep " + countOf(total, "op") + " in f32, " +
+                     listSome(parts, parts.size())});
 }
 
 void NoteWriter::noteTarget() {

@@ -18,6 +18,7 @@ function describeNode(node) {
     node.reason && section("Reason", element("p", "reason", node.reason)),
     node.help && element("p", "faint", `help: ${node.help}`),
     facts([
+      ["Scope", node.namespace && node.scopes.join(".")],
       ["List", node.list],
       ["Hazard", node.hazard],
       ["Proved range", isFloatOp && (formatRange(node.bounds) ?? "no bound is known")],

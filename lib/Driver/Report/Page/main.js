@@ -36,7 +36,8 @@ function findMatches(query, family) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const holdsAll = (text) => words.every((word) => text.includes(word));
   const matches = nodes.filter((node) => {
-    node.words ??= [node.name, node.op, node.type, node.reason, node.tag].join(" ").toLowerCase();
+    node.words ??= [node.name, node.op, node.type, node.reason, node.tag, node.scopes?.join("."), ...node.tensors]
+      .join(" ").toLowerCase();
     return (words.length || node.kind === "op") && (!family || familyOf(node) === family) && holdsAll(node.words);
   });
   const rankOf = (node) =>

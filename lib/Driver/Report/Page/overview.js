@@ -22,7 +22,7 @@ function showHeader() {
   const { summary, status } = report;
   document.title = `${report.model} - amp-opt`;
   byId("model").textContent = report.model;
-  byId("status").textContent = { ok: "done", missed: "target missed", error: "failed" }[status];
+  byId("status").textContent = { ok: "done", missed: "tolerance or share missed", error: "failed" }[status];
   byId("status").className = status;
   if (!report.decided) return;
   const figure = (value, label) => element("div", "", element("b", "", value), element("small", "", label));
@@ -84,8 +84,8 @@ function describeCalibration(calibration) {
 }
 
 const GROUNDS = new Map([
-  ["list", "on the allow or deny list"],
-  ["user_list", "moved to a list by you"],
+  ["list", "by its list"],
+  ["user_list", "by your list entry"],
   ["unlisted", "on no list, or f64"],
   ["no_low_form", "no low form"],
   ["pin", "pinned"],
@@ -94,7 +94,7 @@ const GROUNDS = new Map([
   ["fed_from_wide", "fed from a wide op"],
   ["fed_from_allow", "fed from an allow op"],
   ["not_fed", "no allow op feeds it"],
-  ["casts", "moves fewer bytes"],
+  ["casts", "the cheaper type, casts included"],
   ["roofline", "its casts cost more than it gains"],
 ]);
 

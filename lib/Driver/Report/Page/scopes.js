@@ -14,6 +14,43 @@ function splitName(name) {
   return { scopes: parts.slice(0, -1).slice(0, DEEPEST_SCOPE), base: parts.at(-1) ?? name };
 }
 
+/** PyTorch writes "model: Net/model.fc: Linear/linear_1: aten.linear" for the scope model/fc. */
+function splitNamespace(namespace) {
+  const parts = namespace.split("/");
+  if (parts.at(-1).includes(": ")) parts.pop();
+  const names = parts.map((part) => part.split(": ")[0]).filter(Boolean).slice(0, DEEPEST_SCOPE);
+  return names.map((name, at) => (at && name.startsWith(`${names[at - 1]}.`) ? name.slice(names[at - 1].length + 1) : name));
+}
+
+function sharedStart(a, b) {
+  const differs = a.findIndex((scope, at) => scope !== b[at]);
+  return differs < 0 ? a : a.slice(0, differs);
+}
+
+/** Gives each drawn node its `scopes`, and the `base` name that it has there. */
+function assignScopes(drawn) {
+  const isBorder = ({ kind }) => kind === "input" || kind === "output";
+  const isCast = ({ kind }) => kind === "cast" || kind === "conversion";
+  let before = [];
+  let unplaced = [];
+  for (const node of drawn) {
+    // A cast may be named for its operand, and belongs beside it.
+    const unscoped = isBorder(node) || (isCast(node) && node.inputs.some(isBorder));
+    Object.assign(node, unscoped ? { scopes: [], base: node.name } : splitName(node.name));
+    if (unscoped || node.scopes.length) continue;
+    if (node.namespace) {
+      node.scopes = splitNamespace(node.namespace);
+      // An exporter's optimiser makes nodes that have none. They go with their neighbours.
+      for (const between of unplaced) between.scopes = sharedStart(before, node.scopes);
+      [before, unplaced] = [node.scopes, []];
+    } else if (isCast(node) && node.inputs[0]?.namespace) {
+      node.scopes = node.inputs[0].scopes;
+    } else {
+      unplaced.push(node);
+    }
+  }
+}
+
 const makeGroup = (label, isScope = false) =>
   ({ label, isScope, children: [], scopes: new Map(), open: false });
 
@@ -29,12 +66,10 @@ function enter(group, label) {
 function gatherScopes() {
   const root = makeGroup("");
   const owners = new Set(nodes.map((node) => node.owner));
-  for (const node of nodes) {
-    if (node.kind === "constant") continue;
-    const isBorder = (it) => it.kind === "input" || it.kind === "output";
-    // A cast may be named for its operand, and belongs beside it.
-    const unscoped = isBorder(node) || (node.kind === "cast" && node.inputs.some(isBorder));
-    const { scopes, base } = unscoped ? { scopes: [], base: node.name } : splitName(node.name);
+  const drawn = nodes.filter(({ kind }) => kind !== "constant");
+  assignScopes(drawn);
+  for (const node of drawn) {
+    const { scopes, base } = node;
     let group = root;
     if (node.owner) {
       group = enter(node.owner.bodies, node.body);
