@@ -173,9 +173,17 @@ def test_a_user_s_pin_stands(tmp_path):
     assert "amp.node" not in done.stdout
 
 
-def test_nan_in_f32_is_warned_of(tmp_path):
+def test_a_low_output_that_overflows_is_warned_of(tmp_path):
+    model = build("g (float[8,8] x) => (float[8,8] y) { y = MatMul(x, x) }")
+    np.savez(tmp_path / "s.npz", x=400 * X)
+    _, said = convert(tmp_path, model, "--low-io", "y", "--calibrate", tmp_path)
+    assert "warning: the output 'y' is 'f16', though it spans" in said
+
+
+@pytest.mark.parametrize("flag", ["--calibrate", "--verify"])
+def test_nan_in_f32_is_warned_of(tmp_path, flag):
     model = build("g (float[8,8] x) => (float[8,8] y) { [root] y = Sqrt(x) }")
-    _, said = convert(tmp_path, model, "--calibrate", "random")
+    _, said = convert(tmp_path, model, flag, "random")
     assert "Sqrt 'root' gives NaN on the samples even in f32" in said
 
 

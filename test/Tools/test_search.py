@@ -98,6 +98,18 @@ def test_the_cheaper_of_two_equal_errors_goes():
     assert search(model, "--tolerance", str(0.8 * get_error(model)))[1] == {"small"}
 
 
+def test_an_outlying_row_does_not_hide_the_fault():
+    model = make_chain(20, cancelling={7})
+    model.graph.node[-1].output[0] = "last"
+    model.graph.node.append(
+        onnx.helper.make_node("LayerNormalization", ["last", "ones"], ["y"])
+    )
+    ones = onnx.numpy_helper.from_array(np.ones(8, np.float32), "ones")
+    model.graph.initializer.append(ones)
+    np.savez("s.npz", x=np.concatenate([3000 * X[:1], X]))
+    assert search(model, "--tolerance", "1e-2")[1] == {"turn7"}
+
+
 def test_a_named_tolerance_widens_only_what_feeds_that_output():
     model = build("""g (float[N,8] x) => (float[N,8] y, float[N,8] z) {
       [for_y] y = MatMul(x, W0)

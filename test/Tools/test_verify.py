@@ -10,7 +10,8 @@ import pytest
 from evaluator import Evaluator, open_session
 from harness import build, noise, relative_l2, tool
 
-HEADS = """g (float[N,8] x) => (float[N,8] logits, float[N,8] past_0, float[N,8] past_1) {
+HEADS = """g (float[N,8] x)
+    => (float[N,8] logits, float[N,8] past_0, float[N,8] past_1) {
   past_0 = MatMul(x, W0)
   past_1 = MatMul(past_0, W1)
   t = Tanh(past_1)
@@ -144,6 +145,20 @@ def test_the_jump_in_error_is_named():
     fault, said = fail_then_fix(model, {"x": X}, "--lists-only")
     assert (fault["node"], fault["kind"]) == ("drop", "error")
     assert "the error jumps at Sub 'drop'" in said
+
+
+def test_error_that_does_not_last_is_not_blamed():
+    text = """g (float[N,8] x) => (float[N,8] y) {
+      a = MatMul(x, eye)
+      [lift] b = Add(a, offset)
+      [drop] c = Sub(b, offset)
+      [mean] m = ReduceMean<axes = [1]>(c)
+      [centre] y = Sub(c, m) }"""
+    # The rows' means are near zero, so their relative error is vast.
+    model = build(text, eye=EYE, offset=np.float32(1000))
+    feeds = {"x": X - X.mean(1, keepdims=True)}
+    fault, _ = fail_then_fix(model, feeds, "--lists-only", "--infer", "mean")
+    assert fault["node"] == "drop"
 
 
 def test_many_faults_are_left_to_calibration():

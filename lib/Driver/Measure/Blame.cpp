@@ -132,7 +132,7 @@ Culprit Tracker::blame(const Score &score, Type low) const {
     return {last, "inf", 0, 0, /*atOutput=*/true};
 
   Culprit culprit;
-  double steepest = 0;
+  double steepest = 0, lasting = Interval::kInfinity;
   SmallPtrSet<Operation *, 16> visited;
   for (Operation *op = last; op && visited.insert(op).second;) {
     Operation *before = findWorst(findProducers(op).getArrayRef());
@@ -142,7 +142,9 @@ Culprit Tracker::blame(const Score &score, Type low) const {
       Operation *first = findFirstSpoilt(op);
       return {first, getTrack(first).kind, 0, track.error};
     }
-    double jump = track.error / std::max(errorIn, floor);
+    // Error that later ops damp, such as a mean's near zero, is not to blame.
+    lasting = std::min(lasting, track.error);
+    double jump = lasting / std::max(errorIn, floor);
     if (jump >= steepest) {
       steepest = jump;
       culprit = {op, "error", errorIn, track.error};

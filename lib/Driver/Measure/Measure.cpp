@@ -80,7 +80,8 @@ LogicalResult SampleMeasurer::choosePins() {
   FailureOr<Variant> start = ranges.pinUnfit(pins);
   if (failed(start))
     return failure();
-  ranges.warnOfDoubts(*start);
+  ranges.warnOfUnfit(*start);
+  ranges.warnOfNan();
   Pins forRange = pins;
   int64_t runs = 1;
   if (searches) {

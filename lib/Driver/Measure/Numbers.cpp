@@ -117,14 +117,11 @@ static float findMaskLevel(const rt::Tensor &tensor) {
   return range.hi < -range.lo / 16 && range.lo > -1e8 ? -8192.0F : -1e8F;
 }
 
-Rounded measure::roundDigits(const rt::Tensor &tensor, rt::DType low,
-                             bool keepTensor) {
+Rounded measure::roundDigits(const rt::Tensor &tensor, rt::DType low) {
   bool isHalf = low == rt::DType::F16;
   uint32_t dropped = isHalf ? 13 : 16;
   float leastNormal = isHalf ? 0x1p-14F : 0, mask = findMaskLevel(tensor);
-  Rounded rounded;
-  if (keepTensor)
-    rounded.tensor = tensor;
+  Rounded rounded{tensor};
   const auto *from = reinterpret_cast<const float *>(tensor.data.data());
   auto *to = reinterpret_cast<float *>(rounded.tensor.data.data());
   double error = 0, norm = 0;
@@ -141,11 +138,35 @@ Rounded measure::roundDigits(const rt::Tensor &tensor, rt::DType low,
     double moved = result - value;
     error += moved * moved;
     norm += static_cast<double>(value) * value;
-    if (keepTensor)
-      to[i] = result;
+    to[i] = result;
   }
   rounded.moved = {error, norm};
   return rounded;
+}
+
+double measure::findBulkError(const rt::Tensor &got, const rt::Tensor &want) {
+  if (want.data.empty())
+    return 0;
+  const auto *a = reinterpret_cast<const float *>(got.data.data());
+  const auto *b = reinterpret_cast<const float *>(want.data.data());
+  size_t width = want.dims.empty() ? 1 : want.dims.back();
+  float mask = findMaskLevel(want);
+  std::vector<Distance> rows(countElements(want) / width);
+  std::vector<double> norms;
+  for (Distance &row : rows) {
+    for (const float *end = b + width; b != end; ++a, ++b)
+      if (double moved = *a - *b; *b > mask && std::isfinite(moved))
+        row = {row.error + moved * moved,
+               row.norm + static_cast<double>(*b) * *b};
+    if (row.norm)
+      norms.push_back(row.norm);
+  }
+  auto median = norms.begin() + std::ssize(norms) / 2;
+  std::ranges::nth_element(norms, median);
+  double error = 0;
+  for (const Distance &row : rows)
+    error += row.error * (row.norm ? std::min(*median / row.norm, 1.0) : 1);
+  return error;
 }
 
 Sketch::Sketch(const rt::Tensor &tensor) : count(countElements(tensor)) {

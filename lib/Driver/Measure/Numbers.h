@@ -42,14 +42,19 @@ double findMismatch(const rt::Tensor &got, const rt::Tensor &want);
 
 /// An f32 tensor with the digits of a low type.
 struct Rounded {
-  /// Empty unless it was asked for.
   rt::Tensor tensor;
   Distance moved;
 };
 
 /// Nothing overflows. Masks, which are far below all else, stay as they are and
 /// count for nothing: they would hide what happens to the other elements.
-Rounded roundDigits(const rt::Tensor &tensor, rt::DType low, bool keepTensor);
+Rounded roundDigits(const rt::Tensor &tensor, rt::DType low);
+
+/// The squared distance of f32 tensors of one shape, with each row that is
+/// larger than the median scaled down to it, and without masks. In a plain
+/// distance a few outlying tokens or channels hide what happens to all the
+/// others.
+double findBulkError(const rt::Tensor &got, const rt::Tensor &want);
 
 /// A random projection of a tensor's finite elements. Two of them give the
 /// tensors' distance to about a tenth, so neither tensor need be kept.

@@ -62,16 +62,21 @@ private:
   struct Facts {
     /// What rounding does to the value, summed over the times it is given.
     Distance noise;
+    /// The same by findBulkError, in which gains are measured.
+    double bulkNoise = 0;
     /// The squared error that this adds to the outputs, in squared tolerances.
     double weight = 0;
     /// The weight of a relative error of 1 that reaches an output unchanged.
     double reach = 0;
   };
   /// What rounding some of an op's operands does to each of its results: the
-  /// squared distance for floats, and for others the share that change.
+  /// squared distance for f32, the same made relative for f64, and for others
+  /// the share that change.
   struct Effect {
     SmallVector<unsigned, 1> operands;
     SmallVector<double, 1> moved;
+    /// The same by findBulkError.
+    SmallVector<double, 1> bulkMoved;
   };
 
   bool isMove(Operation *op) const;
@@ -135,12 +140,13 @@ void Profiler::measure(Operation *op, Effect &effect,
                        ArrayRef<TensorRef> operands,
                        ArrayRef<TensorRef> results) {
   effect.moved.resize(results.size());
+  effect.bulkMoved.resize(results.size());
   SmallVector<TensorRef> changed(operands);
   bool rounds = false;
   for (unsigned index : effect.operands) {
     if (!operands[index])
       continue;
-    Rounded rounded = roundDigits(*operands[index], low, /*keepTensor=*/true);
+    Rounded rounded = roundDigits(*operands[index], low);
     rounds |= rounded.moved.error > 0;
     changed[index] = std::make_shared<rt::Tensor>(std::move(rounded.tensor));
   }
@@ -153,12 +159,21 @@ void Profiler::measure(Operation *op, Effect &effect,
     if (!want)
       continue;
     TensorRef got = succeeded(again) ? (*again)[index] : nullptr;
-    if (!rt::isFloat(want->type)) {
-      moved += got ? findMismatch(*got, *want) : 1;
+    if (want->type != rt::DType::F32) {
+      moved +=
+          !got ? 1
+          : rt::isFloat(want->type)
+              ? std::pow(std::min(findDistance(*got, *want).getRelative(), 1.0),
+                         2)
+              : findMismatch(*got, *want);
       continue;
     }
     double error = got ? findDistance(*got, *want).error : Interval::kInfinity;
-    moved += std::isfinite(error) ? error : findDistance(*want, *want).norm;
+    bool isLost = std::isinf(error);
+    if (isLost)
+      error = findDistance(*want, *want).norm;
+    moved += error;
+    effect.bulkMoved[index] += isLost ? error : findBulkError(*got, *want);
   }
 }
 
@@ -167,7 +182,8 @@ void Profiler::observe(Operation *op, ArrayRef<TensorRef> operands,
   auto add = [&](Value value, const TensorRef &tensor) {
     if (!tensor || tensor->type != rt::DType::F32)
       return;
-    Distance more = roundDigits(*tensor, low, /*keepTensor=*/false).moved;
+    auto [rounded, more] = roundDigits(*tensor, low);
+    facts[value].bulkNoise += findBulkError(rounded, *tensor);
     Distance &noise = facts[value].noise;
     noise = {noise.error + more.error, noise.norm + more.norm};
   };
@@ -229,12 +245,13 @@ void Profiler::weigh(Operation *op) {
   share(llvm::to_vector(op->getOperands()), 0, reach, nullptr);
   for (const Effect &effect : effects.lookup(op)) {
     double weight = 0;
-    for (auto [result, moved] : llvm::zip(op->getResults(), effect.moved)) {
+    for (auto [result, moved, bulk] :
+         llvm::zip(op->getResults(), effect.moved, effect.bulkMoved)) {
       Facts known = facts[result];
       double relative = known.noise.norm ? moved / known.noise.norm : moved;
       local += relative;
-      weight += known.noise.error ? known.weight * moved / known.noise.error
-                                  : known.reach * relative;
+      weight += known.bulkNoise ? known.weight * bulk / known.bulkNoise
+                                : known.reach * relative;
     }
     auto values = llvm::map_to_vector(
         effect.operands, [&](unsigned i) { return op->getOperand(i); });

@@ -146,20 +146,35 @@ FailureOr<Variant> Ranges::pinUnfit(Pins &pins) const {
   }
 }
 
-void Ranges::warnOfDoubts(const Variant &model) const {
-  bool sawNan = false;
+void Ranges::warnOfUnfit(const Variant &model) const {
   func::FuncOp function = bench.getReference().function;
   function.walk([&](Operation *op) {
     Type low = model.getLowType(op);
     if (std::string why = low ? findUnfit(op, low) : ""; !why.empty())
       emitWarning(op->getLoc())
           << describe(op) << " stays pinned to a low type, though " << why;
-    if (sawNan || !getOpId(op) ||
-        llvm::none_of(op->getResults(),
-                      [&](Value value) { return values.lookup(value).nans; }))
-      return;
-    sawNan = true;
+  });
+  func::FuncOp converted = model.function;
+  for (OpOperand &output : function.front().getTerminator()->getOpOperands()) {
+    unsigned index = output.getOperandNumber();
+    Type type = getElementType(converted.getResultTypes()[index]);
+    if (std::string why = isLow(type) ? findUnfit(output.get(), type) : "";
+        !why.empty())
+      emitWarning(locateFile(bench.job.context, bench.job.options.path))
+          << "the output '" << getOutputName(function, index) << "' is " << type
+          << ", though it " << why;
+  }
+}
+
+void Ranges::warnOfNan() const {
+  func::FuncOp function = bench.getReference().function;
+  function.walk([&](Operation *op) {
+    if (!getOpId(op) || llvm::none_of(op->getResults(), [&](Value value) {
+          return values.lookup(value).nans;
+        }))
+      return WalkResult::advance();
     emitWarning(op->getLoc())
         << describe(op) << " gives NaN on the samples even in f32";
+    return WalkResult::interrupt();
   });
 }

@@ -29,9 +29,10 @@ public:
   /// Pins each op that is unfit, unless it is sure to be wide anyway or the
   /// user has pinned it. Gives the model as it is with those pins.
   mlir::FailureOr<Variant> pinUnfit(Pins &pins) const;
-  /// Warns of the ops that are unfit and pinned low, and of the first that
-  /// gives NaN even in f32.
-  void warnOfDoubts(const Variant &model) const;
+  /// Warns of the ops and outputs that are unfit, and low by the user's choice.
+  void warnOfUnfit(const Variant &model) const;
+  /// Warns of the first op that gave NaN even in f32.
+  void warnOfNan() const;
 
 private:
   struct Seen : Extent {

@@ -217,6 +217,8 @@ ExitStatus measure::verifyModel(Workbench &bench, const Judge &judge,
   if (failed(score))
     return ExitStatus::BadInput;
   verifier.ranges.publish(model);
+  if (job.options.verify != job.options.calibrate)
+    verifier.ranges.warnOfNan();
   announceScore(job, samples, *score);
   if (score->passes())
     return ExitStatus::Done;
