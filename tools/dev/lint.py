@@ -79,10 +79,10 @@ def main() -> int:
     parser.add_argument("--all", action="store_true")
     options = parser.parse_args()
     files = list_files("--cached")
-    native = [name for name in files if name.endswith((".cpp", ".h", ".cu"))]
+    formatted = [name for name in files if name.endswith((".cpp", ".h", ".cu", ".js"))]
     if options.action == "format":
         return int(
-            not (passes("clang-format", "-i", *native) and passes("ruff", "format"))
+            not (passes("clang-format", "-i", *formatted) and passes("ruff", "format"))
         )
 
     source = [f for f in files if f.endswith(".py") and not f.startswith("test/")]
@@ -94,11 +94,11 @@ def main() -> int:
             + subprocess.check_output(diff, cwd=ROOT, text=True).splitlines()
         )
     verdicts = {
-        "clang-format": passes("clang-format", "--dry-run", "--Werror", *native),
+        "clang-format": passes("clang-format", "--dry-run", "--Werror", *formatted),
         "ruff format": passes("ruff", "format", "--check"),
         "ruff check": passes("ruff", "check"),
         "mypy": passes("mypy", *source),
-        "clang-tidy": run_clang_tidy([f for f in native if f in changed]),
+        "clang-tidy": run_clang_tidy([f for f in formatted if f in changed]),
     }
     for linter, clean in verdicts.items():
         print(f"{linter}: {'clean' if clean else 'FAILED'}")

@@ -3,8 +3,11 @@
 const nodeList = (title, list, detail) =>
   list.length > 0 && section(title, pagedList(list, (node) => nodeRow(node, detail(node)), 12));
 
-function describeRanges({ bounds, measured }) {
-  return [bounds && `proved within ${formatRange(bounds)}`, measured && `measured ${formatRange(measured)}`];
+function describeRanges({bounds, measured}) {
+  return [
+    bounds && `proved within ${formatRange(bounds)}`,
+    measured && `measured ${formatRange(measured)}`
+  ];
 }
 
 function describeNode(node) {
@@ -13,7 +16,9 @@ function describeNode(node) {
   const isFloatOp = node.kind === "op" && familyOf(node) !== "other";
   const shapeOf = (it) => it.shape;
   return [
-    element("h2", "", `${node.op} `, node.kind === "cast" ? element("span", "chip cast", labelOf(node)) : chip(node.type)),
+    element(
+      "h2", "", `${node.op} `,
+      node.kind === "cast" ? element("span", "chip cast", labelOf(node)) : chip(node.type)),
     element("p", "name", node.name),
     node.reason && section("Reason", element("p", "reason", node.reason)),
     node.help && element("p", "faint", `help: ${node.help}`),
@@ -26,9 +31,13 @@ function describeNode(node) {
       ["Shape", node.shape],
       ["Work", node.flops && formatFlops(node.flops)],
       [node.from ? "Moves" : "Size", node.bytes && formatBytes(node.bytes)],
-      ["Inside", node.owner && button("link", () => reveal(node.owner), node.owner.name || node.owner.op)],
+      [
+        "Inside",
+        node.owner && button("link", () => reveal(node.owner), node.owner.name || node.owner.op)
+      ],
     ]),
-    nodeList("Causes, down to the root", [...causes],
+    nodeList(
+      "Causes, down to the root", [...causes],
       (cause) => [cause.reason, ...describeRanges(cause)].filter(Boolean).join("; ")),
     nodeList("Reads", node.inputs, shapeOf),
     nodeList("Read by", node.users, shapeOf),
@@ -36,8 +45,8 @@ function describeNode(node) {
 }
 
 function describeGroup(group) {
-  const inside = leavesOf(group).map(({ node }) => node);
-  const wide = inside.filter(({ kind, type }) => kind === "op" && (type === "f32" || type === "f64"));
+  const inside = leavesOf(group).map(({node}) => node);
+  const wide = inside.filter(({kind, type}) => kind === "op" && (type === "f32" || type === "f64"));
   const counts = [...COLOURS.keys()].filter((family) => group.types.has(family));
   return [
     element("h2", "", group.label),
@@ -47,16 +56,18 @@ function describeGroup(group) {
   ];
 }
 
-const describeControls = () => [
-  element("p", "", "Select an op to see why it has its type."),
-  facts([
-    ["Click a group", "unfold it; its title folds it"],
-    ["Drag or scroll", "pan"],
-    ["Ctrl + scroll", "zoom"],
-    ["Enter in search", "go to the next match"],
-  ]),
-  element("p", "faint", "The bar under a folded group shows its ops' types, and an edge has the colour of its " +
-    "tensor. Constants are not drawn; an op lists those that it reads."),
+const describeControls = () =>
+  [element("p", "", "Select an op to see why it has its type."),
+   facts([
+     ["Click a group", "unfold it; its title folds it"],
+     ["Drag or scroll", "pan"],
+     ["Ctrl + scroll", "zoom"],
+     ["Enter in search", "go to the next match"],
+   ]),
+   element(
+     "p", "faint",
+     "The bar under a folded group shows its ops' types, and an edge has the colour of its " +
+       "tensor. Constants are not drawn; an op lists those that it reads."),
 ];
 
 /** `subject` is a node, a group or null. */

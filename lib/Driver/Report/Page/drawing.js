@@ -7,7 +7,7 @@ const MATCH = "#f0e442";
 // Below this scale text cannot be read, and costs the most.
 const LEGIBLE = 0.35;
 
-function traceLink(pen, { points, from, to }, left, top) {
+function traceLink(pen, {points, from, to}, left, top) {
   pen.moveTo(left + points[0], top + points[1]);
   for (let at = 2; at < points.length; at += 2) {
     const [x0, y0] = [left + points[at - 2], top + points[at - 1]];
@@ -43,8 +43,10 @@ function drawLinks(pen, group, scene) {
 function drawBox(pen, item, radius, fillStyle, strokeStyle, scene) {
   const outline = (grow, style, lineWidth) => {
     pen.beginPath();
-    pen.roundRect(item.left - grow, item.top - grow, item.width + 2 * grow, item.height + 2 * grow, radius + grow);
-    Object.assign(pen, { strokeStyle: style, lineWidth });
+    pen.roundRect(
+      item.left - grow, item.top - grow, item.width + 2 * grow, item.height + 2 * grow,
+      radius + grow);
+    Object.assign(pen, {strokeStyle: style, lineWidth});
     pen.stroke();
   };
   // Marks keep their size on the screen, to be found from afar.
@@ -58,17 +60,19 @@ function drawBox(pen, item, radius, fillStyle, strokeStyle, scene) {
 }
 
 function drawText(pen, text, font, x, y, textAlign) {
-  Object.assign(pen, { font, textAlign, fillStyle: INK });
+  Object.assign(pen, {font, textAlign, fillStyle: INK});
   pen.fillText(text, x, y);
 }
 
 function drawLeaf(pen, item, scene) {
-  const { kind } = item.node;
-  const { fill, line } = colourOf(item.node);
-  if (kind === "cast") drawBox(pen, item, 10, "white", INK, scene);
-  else drawBox(pen, item, kind === "input" || kind === "output" ? 18 : 4, fill, line, scene);
+  const {kind} = item.node;
+  const {fill, line} = colourOf(item.node);
+  if (kind === "cast")
+    drawBox(pen, item, 10, "white", INK, scene);
+  else
+    drawBox(pen, item, kind === "input" || kind === "output" ? 18 : 4, fill, line, scene);
   if (scene.scale < LEGIBLE) return;
-  const { title, subtitle } = item.caption;
+  const {title, subtitle} = item.caption;
   const middle = item.left + item.width / 2;
   drawText(pen, title, FONTS.bold, middle, item.top + (subtitle ? 15 : 14), "center");
   drawText(pen, subtitle, FONTS.small, middle, item.top + 29, "center");
@@ -79,7 +83,7 @@ function drawFolded(pen, item, scene) {
   drawBox(pen, item, 4, "white", "#6f7a86", scene);
   const height = scene.scale < LEGIBLE ? item.height : 11;
   let left = item.left;
-  for (const [family, { fill }] of COLOURS) {
+  for (const [family, {fill}] of COLOURS) {
     const width = (item.width * (item.types.get(family) ?? 0)) / (item.ops || 1);
     pen.fillStyle = fill;
     pen.fillRect(left, item.top + item.height - height, width, height);

@@ -10,27 +10,31 @@ function sortVertices(vertices) {
   const waiting = new Map(vertices.map((vertex) => [vertex, vertex.incoming.length]));
   const sorted = [];
   while (waiting.size) {
-    const next = vertices.find((vertex) => waiting.get(vertex) === 0) ?? waiting.keys().next().value;
+    const next =
+      vertices.find((vertex) => waiting.get(vertex) === 0) ?? waiting.keys().next().value;
     waiting.delete(next);
     next.order = sorted.push(next);
-    for (const { to } of next.outgoing) if (waiting.has(to)) waiting.set(to, waiting.get(to) - 1);
+    for (const {to} of next.outgoing)
+      if (waiting.has(to)) waiting.set(to, waiting.get(to) - 1);
   }
   return sorted;
 }
 
 /** Entries take the first rank, and exits the last. */
 function rankVertices(sorted) {
-  const forward = (links) => links.filter(({ from, to }) => from.order < to.order);
+  const forward = (links) => links.filter(({from, to}) => from.order < to.order);
   for (const vertex of sorted)
-    vertex.rank = vertex.isEntry ? 0
-      : forward(vertex.incoming).reduce((rank, { from }) => Math.max(rank, from.rank + 1), 1);
+    vertex.rank = vertex.isEntry ?
+      0 :
+      forward(vertex.incoming).reduce((rank, {from}) => Math.max(rank, from.rank + 1), 1);
   const last = sorted.reduce((rank, it) => Math.max(rank, it.isExit ? 0 : it.rank + 1), 1);
-  for (const vertex of sorted) if (vertex.isExit) vertex.rank = last;
+  for (const vertex of sorted)
+    if (vertex.isExit) vertex.rank = last;
   // What starts a side branch moves down to where it is needed.
   for (const vertex of [...sorted].reverse()) {
-    const below = forward(vertex.outgoing).filter(({ to }) => !to.isExit);
+    const below = forward(vertex.outgoing).filter(({to}) => !to.isExit);
     if (!vertex.isEntry && below.length && below.length >= vertex.incoming.length)
-      vertex.rank = Math.min(...below.map(({ to }) => to.rank - 1));
+      vertex.rank = Math.min(...below.map(({to}) => to.rank - 1));
   }
   return last + 1;
 }
@@ -48,7 +52,7 @@ function threadLinks(links, layers) {
     const trunk = trunks.get(link.value);
     const span = link.to.rank - link.from.rank;
     while (trunk.length < span) {
-      const bend = { width: 0, height: 0, above: [], below: [], rank: trunk.at(-1).rank + 1 };
+      const bend = {width: 0, height: 0, above: [], below: [], rank: trunk.at(-1).rank + 1};
       layers[bend.rank].push(bend);
       join(trunk.at(-1), bend);
       trunk.push(bend);
@@ -64,18 +68,19 @@ function spread(layer) {
   let offset = 0;
   layer.forEach((vertex, place) => {
     const left = layer[place - 1];
-    if (left) offset += (left.width + vertex.width) / 2 + GAP_ACROSS / (left.width || vertex.width ? 1 : 2);
+    if (left)
+      offset += (left.width + vertex.width) / 2 + GAP_ACROSS / (left.width || vertex.width ? 1 : 2);
     vertex.offset = offset;
-    let pool = { start: place, weight: 1, shift: vertex.wanted - offset };
+    let pool = {start: place, weight: 1, shift: vertex.wanted - offset};
     while (pools.length && pools.at(-1).shift > pool.shift) {
       const before = pools.pop();
       const weight = before.weight + pool.weight;
       const shift = (before.shift * before.weight + pool.shift * pool.weight) / weight;
-      pool = { start: before.start, weight, shift };
+      pool = {start: before.start, weight, shift};
     }
     pools.push(pool);
   });
-  for (const { start, weight, shift } of pools)
+  for (const {start, weight, shift} of pools)
     for (const vertex of layer.slice(start, start + weight)) vertex.centre = vertex.offset + shift;
 }
 
@@ -86,9 +91,9 @@ function arrangeAcross(layers) {
     for (const layer of downwards ? layers : [...layers].reverse()) {
       for (const vertex of layer) {
         const pulls = downwards ? vertex.above : vertex.below;
-        vertex.wanted = pulls.length
-          ? pulls.reduce((sum, other) => sum + other.centre, 0) / pulls.length
-          : vertex.centre ?? 0;
+        vertex.wanted = pulls.length ?
+          pulls.reduce((sum, other) => sum + other.centre, 0) / pulls.length :
+          vertex.centre ?? 0;
       }
       spread(layer.sort((a, b) => a.wanted - b.wanted));
     }
@@ -97,13 +102,14 @@ function arrangeAcross(layers) {
 
 /** Returns the size of the whole. `route` gives a link's points once all are placed. */
 function arrange(vertices, links, margin) {
-  for (const vertex of vertices) Object.assign(vertex, { incoming: [], outgoing: [], above: [], below: [] });
+  for (const vertex of vertices)
+    Object.assign(vertex, {incoming: [], outgoing: [], above: [], below: []});
   for (const link of links) {
     link.from.outgoing.push(link);
     link.to.incoming.push(link);
   }
   const sorted = sortVertices(vertices);
-  const layers = Array.from({ length: rankVertices(sorted) }, () => []);
+  const layers = Array.from({length: rankVertices(sorted)}, () => []);
   for (const vertex of sorted) layers[vertex.rank].push(vertex);
   threadLinks(links, layers);
   arrangeAcross(layers);
@@ -121,11 +127,11 @@ function arrange(vertices, links, margin) {
     }
     top += height + (layer === layers[0] || layer === layers.at(-2) ? GAP_DOWN * 0.7 : GAP_DOWN);
   }
-  return { width, height: top - GAP_DOWN };
+  return {width, height: top - GAP_DOWN};
 }
 
 /** Points as x, y, x, y…: straight down through each layer, so that no link crosses a box. */
-function route({ from, to, bends = [], fromOffset, toOffset }) {
+function route({from, to, bends = [], fromOffset, toOffset}) {
   const x = from.x + fromOffset;
   const points = [x, from.y + from.height, x, from.floor];
   for (const bend of bends) points.push(bend.x, bend.y, bend.x, bend.floor);

@@ -36,29 +36,39 @@ function findMatches(query, family) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const holdsAll = (text) => words.every((word) => text.includes(word));
   const matches = nodes.filter((node) => {
-    node.words ??= [node.name, node.op, node.type, node.reason, node.tag, node.scopes?.join("."), ...node.tensors]
-      .join(" ").toLowerCase();
-    return (words.length || node.kind === "op") && (!family || familyOf(node) === family) && holdsAll(node.words);
+    node.words ??= [
+      node.name, node.op, node.type, node.reason, node.tag, node.scopes?.join("."), ...node.tensors
+    ].join(" ").toLowerCase();
+    return (words.length || node.kind === "op") && (!family || familyOf(node) === family) &&
+      holdsAll(node.words);
   });
-  const rankOf = (node) =>
-    2 * (node.name === query ? 0 : holdsAll(node.name.toLowerCase()) ? 1 : 2) + (node.kind !== "op");
+  const rankOf = (node) => 2 *
+      (node.name === query                 ? 0 :
+         holdsAll(node.name.toLowerCase()) ? 1 :
+                                             2) +
+    (node.kind !== "op");
   return words.length ? matches.sort((a, b) => rankOf(a) - rankOf(b)) : matches;
 }
 
 function markMatches(item, matched) {
-  item.matches = item.node ? Number(matched.has(item.node))
-    : item.children.reduce((sum, child) => sum + markMatches(child, matched), 0);
+  item.matches = item.node ?
+    Number(matched.has(item.node)) :
+    item.children.reduce((sum, child) => sum + markMatches(child, matched), 0);
   return item.matches;
 }
 
-const found = { matches: [], next: 0 };
+const found = {
+  matches: [],
+  next: 0
+};
 
 function search() {
   const [query, family, order] = ["search", "type", "order"].map((id) => byId(id).value.trim());
   const matches = findMatches(query, family);
   if (order) matches.sort((a, b) => b[order] - a[order]);
-  Object.assign(found, { matches, next: 0 });
-  byId("count").textContent = query ? `${formatCount(matches.length)} found` : countOf(matches.length, "op");
+  Object.assign(found, {matches, next: 0});
+  byId("count").textContent =
+    query ? `${formatCount(matches.length)} found` : countOf(matches.length, "op");
   fill(byId("matches"), pagedList(matches, (node) => nodeRow(node)));
   byId("ops").scrollTop = 0;
   markMatches(tree, new Set(query || family ? matches : []));
@@ -76,7 +86,9 @@ function showLegend() {
   const present = new Set(nodes.filter((node) => node.leaf).map(familyOf));
   const families = [...COLOURS.keys()].filter((family) => present.has(family));
   const nameOf = (family) => (family === "other" ? "not float" : family);
-  fill(byId("legend"), families.map((family) => chip(family, nameOf(family))), element("span", "chip cast", "cast"));
+  fill(
+    byId("legend"), families.map((family) => chip(family, nameOf(family))),
+    element("span", "chip cast", "cast"));
   for (const family of families) byId("type").add(new Option(nameOf(family), family));
 }
 
@@ -98,8 +110,9 @@ on("search", "input", () => {
   showTab("ops");
   search();
 });
-on("search", "keydown", ({ key }) => {
-  if (key === "Enter" && found.matches.length) reveal(found.matches[found.next++ % found.matches.length]);
+on("search", "keydown", ({key}) => {
+  if (key === "Enter" && found.matches.length)
+    reveal(found.matches[found.next++ % found.matches.length]);
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target === byId("search")) return;
@@ -119,4 +132,8 @@ view.reset();
 if (faults.length) reveal(faults[0]);
 
 // For the browser's console, and for tests.
-window.ampReport = { nodes, tree, view };
+window.ampReport = {
+  nodes,
+  tree,
+  view
+};

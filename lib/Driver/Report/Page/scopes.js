@@ -10,8 +10,8 @@ const LONGEST_RUN = 40;
 function splitName(name) {
   const separator = name.includes("/") ? "/" : ".";
   const parts = name.split(separator).filter(Boolean);
-  if (separator === "." && parts.length < 3) return { scopes: [], base: name };
-  return { scopes: parts.slice(0, -1).slice(0, DEEPEST_SCOPE), base: parts.at(-1) ?? name };
+  if (separator === "." && parts.length < 3) return {scopes: [], base: name};
+  return {scopes: parts.slice(0, -1).slice(0, DEEPEST_SCOPE), base: parts.at(-1) ?? name};
 }
 
 /** PyTorch writes "model: Net/model.fc: Linear/linear_1: aten.linear" for the scope model/fc. */
@@ -19,7 +19,9 @@ function splitNamespace(namespace) {
   const parts = namespace.split("/");
   if (parts.at(-1).includes(": ")) parts.pop();
   const names = parts.map((part) => part.split(": ")[0]).filter(Boolean).slice(0, DEEPEST_SCOPE);
-  return names.map((name, at) => (at && name.startsWith(`${names[at - 1]}.`) ? name.slice(names[at - 1].length + 1) : name));
+  return names.map(
+    (name, at) =>
+      (at && name.startsWith(`${names[at - 1]}.`) ? name.slice(names[at - 1].length + 1) : name));
 }
 
 function sharedStart(a, b) {
@@ -29,14 +31,14 @@ function sharedStart(a, b) {
 
 /** Gives each drawn node its `scopes`, and the `base` name that it has there. */
 function assignScopes(drawn) {
-  const isBorder = ({ kind }) => kind === "input" || kind === "output";
-  const isCast = ({ kind }) => kind === "cast" || kind === "conversion";
+  const isBorder = ({kind}) => kind === "input" || kind === "output";
+  const isCast = ({kind}) => kind === "cast" || kind === "conversion";
   let before = [];
   let unplaced = [];
   for (const node of drawn) {
     // A cast may be named for its operand, and belongs beside it.
     const unscoped = isBorder(node) || (isCast(node) && node.inputs.some(isBorder));
-    Object.assign(node, unscoped ? { scopes: [], base: node.name } : splitName(node.name));
+    Object.assign(node, unscoped ? {scopes: [], base: node.name} : splitName(node.name));
     if (unscoped || node.scopes.length) continue;
     if (node.namespace) {
       node.scopes = splitNamespace(node.namespace);
@@ -52,7 +54,7 @@ function assignScopes(drawn) {
 }
 
 const makeGroup = (label, isScope = false) =>
-  ({ label, isScope, children: [], scopes: new Map(), open: false });
+  ({label, isScope, children: [], scopes: new Map(), open: false});
 
 function enter(group, label) {
   if (!group.scopes.has(label)) {
@@ -66,10 +68,10 @@ function enter(group, label) {
 function gatherScopes() {
   const root = makeGroup("");
   const owners = new Set(nodes.map((node) => node.owner));
-  const drawn = nodes.filter(({ kind }) => kind !== "constant");
+  const drawn = nodes.filter(({kind}) => kind !== "constant");
   assignScopes(drawn);
   for (const node of drawn) {
-    const { scopes, base } = node;
+    const {scopes, base} = node;
     let group = root;
     if (node.owner) {
       group = enter(node.owner.bodies, node.body);
@@ -81,7 +83,7 @@ function gatherScopes() {
       group.children.push(node.bodies);
       group = node.bodies;
     }
-    node.leaf = { node, label: base };
+    node.leaf = {node, label: base};
     group.children.push(node.leaf);
   }
   return root;
@@ -105,15 +107,17 @@ function simplify(item) {
 }
 
 function leavesOf(item, found = []) {
-  if (item.node) found.push(item);
-  else for (const child of item.children) leavesOf(child, found);
+  if (item.node)
+    found.push(item);
+  else
+    for (const child of item.children) leavesOf(child, found);
   return found;
 }
 
 /** For each place between two items, how many values pass it on their way to a later one. */
 function countCrossings(items) {
   const places = new Map();
-  items.forEach((item, place) => leavesOf(item).forEach(({ node }) => places.set(node, place)));
+  items.forEach((item, place) => leavesOf(item).forEach(({node}) => places.set(node, place)));
   const crossings = new Array(items.length + 1).fill(0);
   for (const [node, place] of places) {
     crossings[place + 1] += 1;
@@ -135,7 +139,7 @@ function foldIntoRuns(items) {
     const children = items.slice(start, end);
     const [first, last] = [children[0], children.at(-1)];
     const ends = [first.ends?.[0] ?? first.label, last.ends?.[1] ?? last.label];
-    runs.push(first === last ? first : { ...makeGroup(ends.join(" … ")), children, ends });
+    runs.push(first === last ? first : {...makeGroup(ends.join(" … ")), children, ends});
   }
   return runs;
 }
@@ -143,8 +147,8 @@ function foldIntoRuns(items) {
 /** Bounds each group's size, links it to its parent, and adds up what it holds. */
 function finish(item, parent) {
   const node = item.node;
-  Object.assign(item, { parent, depth: parent ? parent.depth + 1 : 0, types: new Map() });
-  Object.assign(item, { ops: 0, casts: 0, faulty: false, matches: 0 });
+  Object.assign(item, {parent, depth: parent ? parent.depth + 1 : 0, types: new Map()});
+  Object.assign(item, {ops: 0, casts: 0, faulty: false, matches: 0});
   if (node) {
     item.ops = Number(node.kind === "op");
     item.casts = Number(node.kind === "cast");
@@ -158,7 +162,8 @@ function finish(item, parent) {
     item.ops += child.ops;
     item.casts += child.casts;
     item.faulty ||= child.faulty;
-    for (const [type, count] of child.types) item.types.set(type, (item.types.get(type) ?? 0) + count);
+    for (const [type, count] of child.types)
+      item.types.set(type, (item.types.get(type) ?? 0) + count);
   }
   return item;
 }
@@ -180,7 +185,7 @@ function setAllOpen(group, open) {
 /** Opens one level after another for as long as at most `budget` items show. */
 function openWithin(root, budget) {
   let shown = root.children.length;
-  for (let level = root.children; ; ) {
+  for (let level = root.children;;) {
     const groups = level.filter((item) => item.children);
     level = groups.flatMap((group) => group.children);
     shown += level.length - groups.length;

@@ -4,7 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent);
 const nodes = report.nodes;
-nodes.forEach((node, index) => Object.assign(node, { index, users: [], faulty: false }));
+nodes.forEach((node, index) => Object.assign(node, {index, users: [], faulty: false}));
 for (const node of nodes) {
   node.inputs = node.inputs.map((index) => nodes[index]);
   node.cause = nodes[node.cause] ?? null;
@@ -14,11 +14,11 @@ for (const node of nodes) {
 
 // Okabe and Ito's hues, which stay apart under each kind of colour blindness.
 const COLOURS = new Map([
-  ["f16", { fill: "#8ecdf1", line: "#0072b2" }],
-  ["bf16", { fill: "#7fceb9", line: "#007a59" }],
-  ["f32", { fill: "#f3c566", line: "#b36b00" }],
-  ["f64", { fill: "#e2b0cc", line: "#a04a7b" }],
-  ["other", { fill: "#dfe3e7", line: "#98a1aa" }],
+  ["f16", {fill: "#8ecdf1", line: "#0072b2"}],
+  ["bf16", {fill: "#7fceb9", line: "#007a59"}],
+  ["f32", {fill: "#f3c566", line: "#b36b00"}],
+  ["f64", {fill: "#e2b0cc", line: "#a04a7b"}],
+  ["other", {fill: "#dfe3e7", line: "#98a1aa"}],
 ]);
 const familyOf = (node) => (COLOURS.has(node.type) ? node.type : "other");
 const colourOf = (node) => COLOURS.get(familyOf(node));
@@ -32,7 +32,8 @@ function element(tag, className, ...children) {
 
 function fill(parent, ...children) {
   parent.replaceChildren();
-  for (const child of children.flat(Infinity)) if (child) parent.append(child);
+  for (const child of children.flat(Infinity))
+    if (child) parent.append(child);
   return parent;
 }
 
@@ -44,15 +45,17 @@ function button(className, action, ...children) {
 
 function chip(type, text = type) {
   const made = element("span", "chip", text);
-  made.style.background = colourOf({ type }).fill;
+  made.style.background = colourOf({type}).fill;
   return made;
 }
 
 /** A row for each [label, value] that has a value. */
 function facts(rows) {
   const given = rows.filter(([, value]) => value);
-  return element("table", "", given.map(([label, value]) =>
-    element("tr", "", element("th", "", label), element("td", "", value))));
+  return element(
+    "table", "",
+    given.map(
+      ([label, value]) => element("tr", "", element("th", "", label), element("td", "", value))));
 }
 
 const section = (title, ...children) => [element("h3", "", title), children];
@@ -73,11 +76,10 @@ function pagedList(items, makeRow, pageSize = 100) {
 }
 
 function nodeRow(node, detail = node.reason) {
-  const title = node.kind === "cast"
-    ? element("span", "chip cast", labelOf(node))
-    : [chip(node.type), element("b", "", node.op)];
-  return button("row", () => reveal(node),
-    element("span", "", title, node.name), element("small", "", detail));
+  const title = node.kind === "cast" ? element("span", "chip cast", labelOf(node)) :
+                                       [chip(node.type), element("b", "", node.op)];
+  return button(
+    "row", () => reveal(node), element("span", "", title, node.name), element("small", "", detail));
 }
 
 const labelOf = (node) => (node.kind === "cast" ? `${node.from} → ${node.type}` : node.op);

@@ -7,34 +7,40 @@ class View {
   /** `onPick` is given the item that was clicked, or null. */
   constructor(canvas, root, onPick) {
     // A point of the drawing is at `point * scale + (x, y)` on the canvas.
-    Object.assign(this, { canvas, root, onPick, x: 0, y: 0, scale: 1, selected: null });
+    Object.assign(this, {canvas, root, onPick, x: 0, y: 0, scale: 1, selected: null});
     this.listen();
     new ResizeObserver(() => this.redraw()).observe(canvas);
   }
 
-  get width() { return this.canvas.clientWidth; }
-  get height() { return this.canvas.clientHeight; }
+  get width() {
+    return this.canvas.clientWidth;
+  }
+  get height() {
+    return this.canvas.clientHeight;
+  }
   get scaleToFit() {
-    return Math.min(1.2, this.width / (this.root.width + 20), this.height / (this.root.height + 20));
+    return Math.min(
+      1.2, this.width / (this.root.width + 20), this.height / (this.root.height + 20));
   }
 
   redraw() {
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
-      const { canvas, x, y, scale, selected } = this;
+      const {canvas, x, y, scale, selected} = this;
       const ratio = devicePixelRatio;
       [canvas.width, canvas.height] = [this.width * ratio, this.height * ratio];
       const pen = canvas.getContext("2d");
       pen.setTransform(scale * ratio, 0, 0, scale * ratio, x * ratio, y * ratio);
       const [left, top] = [-x / scale, -y / scale];
       const [right, bottom] = [left + this.width / scale, top + this.height / scale];
-      drawItem(pen, this.root, { left, top, right, bottom, scale, selected: selected && shownAs(selected) });
+      drawItem(
+        pen, this.root, {left, top, right, bottom, scale, selected: selected && shownAs(selected)});
     });
   }
 
   /** Puts a point of the drawing at a point of the canvas. */
   place(left, top, x, y, scale = this.scale) {
-    Object.assign(this, { x: x - left * scale, y: y - top * scale, scale });
+    Object.assign(this, {x: x - left * scale, y: y - top * scale, scale});
     this.redraw();
   }
 
@@ -53,7 +59,8 @@ class View {
   }
 
   fit() {
-    this.place(this.root.width / 2, this.root.height / 2, this.width / 2, this.height / 2, this.scaleToFit);
+    this.place(
+      this.root.width / 2, this.root.height / 2, this.width / 2, this.height / 2, this.scaleToFit);
   }
 
   /** Lays out afresh, and shows the whole graph if it can be read, or else its start. */
@@ -64,12 +71,13 @@ class View {
     let first = this.root;
     while (first.open && first.width * scale > this.width)
       first = first.children.reduce((a, b) => (b.top < a.top ? b : a));
-    this.place(first.left + first.width / 2, first.top, this.width / 2, first.parent ? 40 : -20, scale);
+    this.place(
+      first.left + first.width / 2, first.top, this.width / 2, first.parent ? 40 : -20, scale);
   }
 
   /** The group's title stays where it is. */
   toggle(group) {
-    const { x, y } = this.locate(group);
+    const {x, y} = this.locate(group);
     group.open = !group.open;
     layOut(this.root);
     this.place(group.left + group.width / 2, group.top + TITLE_HEIGHT / 2, x, y);
@@ -82,7 +90,9 @@ class View {
       layOut(this.root);
     }
     const middle = item.top + (item.open ? 0 : item.height / 2);
-    this.place(item.left + item.width / 2, middle, this.width / 2, this.height / 2, Math.max(this.scale, 0.9));
+    this.place(
+      item.left + item.width / 2, middle, this.width / 2, this.height / 2,
+      Math.max(this.scale, 0.9));
   }
 
   /** Where on the canvas an item's title is. */
@@ -94,11 +104,13 @@ class View {
   }
 
   /** The box under the pointer. Of an open group only the title counts. */
-  pick({ offsetX, offsetY }) {
+  pick({offsetX, offsetY}) {
     const [x, y] = [(offsetX - this.x) / this.scale, (offsetY - this.y) / this.scale];
-    const holds = (it) => x >= it.left && x <= it.left + it.width && y >= it.top && y <= it.top + it.height;
+    const holds = (it) =>
+      x >= it.left && x <= it.left + it.width && y >= it.top && y <= it.top + it.height;
     let item = this.root;
-    while (item?.open && (!item.parent || y > item.top + TITLE_HEIGHT)) item = item.children.find(holds);
+    while (item?.open && (!item.parent || y > item.top + TITLE_HEIGHT))
+      item = item.children.find(holds);
     return item ?? null;
   }
 
@@ -107,7 +119,7 @@ class View {
     let press = null;
     canvas.addEventListener("pointerdown", (event) => {
       if (event.button || !event.isPrimary) return;
-      press = { x: event.clientX, y: event.clientY, dragging: false };
+      press = {x: event.clientX, y: event.clientY, dragging: false};
       canvas.setPointerCapture(event.pointerId);
     });
     canvas.addEventListener("pointermove", (event) => {
@@ -115,12 +127,13 @@ class View {
       if (!press) {
         const item = this.pick(event);
         canvas.style.cursor = item ? "pointer" : "";
-        canvas.title = item?.node ? [item.node.name, item.node.reason].join("\n").trim() : item?.label ?? "";
+        canvas.title =
+          item?.node ? [item.node.name, item.node.reason].join("\n").trim() : item?.label ?? "";
         return;
       }
       const [dx, dy] = [event.clientX - press.x, event.clientY - press.y];
       if (!press.dragging && Math.hypot(dx, dy) < DRAG_THRESHOLD) return;
-      press = { x: event.clientX, y: event.clientY, dragging: true };
+      press = {x: event.clientX, y: event.clientY, dragging: true};
       this.pan(dx, dy);
     });
     canvas.addEventListener("pointerup", (event) => {
@@ -135,8 +148,9 @@ class View {
       const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
       if (event.ctrlKey || event.metaKey)
         this.zoom(Math.exp(-Math.max(-40, Math.min(40, dy)) / 120), event.offsetX, event.offsetY);
-      else this.pan(-dx, -dy);
-    }, { passive: false });
+      else
+        this.pan(-dx, -dy);
+    }, {passive: false});
     const keys = new Map([
       ["ArrowLeft", () => this.pan(80, 0)],
       ["ArrowRight", () => this.pan(-80, 0)],
