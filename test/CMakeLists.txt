@@ -12,4 +12,5 @@ endfunction()
 
 add_subdirectory(Analysis)
 add_subdirectory(CudaDouble)
+add_subdirectory(Driver)
 add_subdirectory(Runtime)

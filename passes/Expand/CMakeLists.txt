@@ -5,4 +5,5 @@ target_sources(AmpPasses PRIVATE
   Images.cpp
   Indexing.cpp
   Numeric.cpp
+  Pools.cpp
   Recurrent.cpp)

@@ -39,6 +39,8 @@ static const ExpansionEntry *findExpansion(ForeignOp op) {
       {"LpNormalization", {expandLpNorm}},
       {"LpPool", {expandLpPool}},
       {"MatMulInteger", {expandIntegerProduct, 2}},
+      {"MaxPool", {expandMaxPool}},
+      {"MaxUnpool", {expandMaxUnpool, 2, {2}}},
       {"OneHot", {expandOneHot, 3, {1}}},
       {"QuantizeLinear", {expandQuantize, 2}},
       {"RNN", {expandRecurrence, 3}},
@@ -58,6 +60,17 @@ static const ExpansionEntry *findExpansion(ForeignOp op) {
 
 bool amp::hasExpansion(ForeignOp op) { return findExpansion(op) != nullptr; }
 
+std::optional<std::string> amp::findExpansionObstacle(ForeignOp op) {
+  Parameters given(op);
+  if (given.getInt("antialias"))
+    return "antialiasing is not supported";
+  if (given.getString("keep_aspect_ratio_policy", "stretch") != "stretch")
+    return "keeping the aspect ratio is not supported";
+  if (op.getKind() == "LpPool" && given.getInt("ceil_mode"))
+    return "ceil_mode is not supported";
+  return std::nullopt;
+}
+
 bool amp::isExpansionParameter(ForeignOp op, size_t operand) {
   const ExpansionEntry *entry = findExpansion(op);
   return entry && llvm::is_contained(entry->parameters, operand);
@@ -68,7 +81,8 @@ bool amp::canExpand(ForeignOp op) {
     return isa<NoneType>(type) ||
            (isa<TensorType>(type) && isPlainElement(getElementType(type)));
   };
-  if (!hasExpansion(op) || !llvm::all_of(op.getOperandTypes(), isPlain) ||
+  if (!hasExpansion(op) || findExpansionObstacle(op) ||
+      !llvm::all_of(op.getOperandTypes(), isPlain) ||
       !llvm::all_of(op.getResultTypes(), isPlain))
     return false;
   for (auto [index, operand] : llvm::enumerate(op.getInputs()))

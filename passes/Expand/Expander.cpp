@@ -50,6 +50,14 @@ std::optional<int64_t> Expander::checkAxis(int64_t axis, int64_t rank) {
   return normal;
 }
 
+NamedAttrList Expander::keepAttributes(StringRef name) const {
+  NamedAttrList kept;
+  for (StringAttr key : OperationName(name, b.getContext()).getAttributeNames())
+    if (Attribute value = get(key))
+      kept.set(key, value);
+  return kept;
+}
+
 Value Expander::make(StringRef name, ArrayRef<Value> operands,
                      ArrayRef<NamedAttribute> attributes, Type element) {
   OperationState state(b.getLoc(), ("amp." + name).str());

@@ -36,6 +36,9 @@ public:
   /// Counts from the left. A bad axis fails the expansion, and gives nothing.
   std::optional<int64_t> checkAxis(int64_t axis, int64_t rank);
 
+  /// Those of the op's attributes that a typed op of this name has too.
+  mlir::NamedAttrList keepAttributes(StringRef name) const;
+
   template <typename... Args>
   Values fail(const char *format, const Args &...args) {
     error = llvm::formatv(format, args...).str();
@@ -94,7 +97,8 @@ using Expansion = Values(Expander &);
 
 Expansion expandEinsum, expandRecurrence;
 Expansion expandConvTranspose, expandDepthToSpace, expandSpaceToDepth,
-    expandResize, expandLpPool, expandLrn, expandGroupNorm;
+    expandResize, expandLrn, expandGroupNorm;
+Expansion expandLpPool, expandMaxPool, expandMaxUnpool;
 Expansion expandGatherNd, expandTrilu, expandEyeLike, expandOneHot,
     expandHardmax, expandReverseSequence;
 Expansion expandCumulative, expandDropout, expandLpNorm, expandQuantize,

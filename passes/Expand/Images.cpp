@@ -5,16 +5,6 @@ using namespace mlir;
 
 namespace amp::expansion {
 
-/// Those of the op's attributes that a typed op of this name has too.
-static NamedAttrList keepAttributes(Expander &e, StringRef name) {
-  NamedAttrList kept;
-  for (StringAttr key :
-       OperationName(name, e.b.getContext()).getAttributeNames())
-    if (Attribute value = e.get(key))
-      kept.set(key, value);
-  return kept;
-}
-
 /// From [C, K / groups, ...] to the mirrored [K, C / groups, ...].
 static Value mirrorFilter(Expander &e, int64_t groups) {
   ArrayRef<int64_t> shape = e.shape(1), kernel = shape.drop_front(2);
@@ -109,11 +99,7 @@ Values expandSpaceToDepth(Expander &e) {
 
 /// Upsample, the Resize of opset 10, and a later one that names its axes.
 Values expandResize(Expander &e) {
-  if (e.getInt("antialias") ||
-      e.getString("keep_aspect_ratio_policy", "stretch") != "stretch")
-    return e.fail(
-        "antialiasing and keeping the aspect ratio are not supported");
-  NamedAttrList attributes = keepAttributes(e, ResizeOp::getOperationName());
+  NamedAttrList attributes = e.keepAttributes(ResizeOp::getOperationName());
   bool isOld =
       e.op.getKind() == "Upsample" || e.op.getVersion().value_or(11) < 11;
   std::vector<double> given = e.readReals(isOld ? 1 : 2);
@@ -151,25 +137,6 @@ Values expandResize(Expander &e) {
   Value factors = ConstantOp::create(
       e.b, type, DenseElementsAttr::get(type, ArrayRef(scales)));
   return {e.make("resize", {e.operand(0), {}, factors}, attributes)};
-}
-
-Values expandLpPool(Expander &e) {
-  if (e.rank(0) < 3)
-    return e.fail("it needs a batch, channels and an axis to pool");
-  auto order = static_cast<double>(e.getInt("p", 2));
-  Value x = e.wide(0);
-  x = e.make("pow", {e.make("abs", x), e.number(order, x)});
-  NamedAttrList window = keepAttributes(e, ConvOp::getOperationName());
-  Sizes kernel = e.getInts("kernel_shape", e.shape(0).drop_front(2));
-  if (e.getInt("ceil_mode"))
-    return e.fail("ceil_mode is not supported");
-  // A window's sum is a convolution with ones, channel by channel.
-  int64_t channels = e.shape(0)[1];
-  window.set("group", e.b.getI64IntegerAttr(channels));
-  Value ones =
-      e.make("expand", {e.number(1, x), e.ints(join({channels, 1, kernel}))});
-  return {e.make("pow",
-                 {e.make("conv", {x, ones}, window), e.number(1 / order, x)})};
 }
 
 Values expandLrn(Expander &e) {

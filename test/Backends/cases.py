@@ -500,8 +500,7 @@ def as_saved(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float32) if array.dtype == ml_dtypes.bfloat16 else array
 
 
-def write_case(name: str, folder: Path) -> None:
-    spec = CASES[name]
+def write_case(name: str, spec: Case, folder: Path) -> None:
     real = TYPES[spec.dtype]
     graph, wide = (
         Graph(zlib.crc32(name.encode()), each, real)
@@ -525,8 +524,8 @@ def write_case(name: str, folder: Path) -> None:
 
 def write_cases(folder: str | Path) -> None:
     """Writes NAME/{model.onnx,inputs.npz,expected.npz,case.json} for each case."""
-    for name in CASES:
-        write_case(name, Path(folder, name))
+    for name, spec in CASES.items():
+        write_case(name, spec, Path(folder, name))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ DOUBLE = ["--device", "cuda", "--embed-kernel-ir", "--repeat", "3"]
 BACKENDS = {
     "cpu": ["--device", "cpu"],
     "cpu-exact": ["--device", "cpu", "--exact"],
+    "interpreter": ["--interpret", "--threads", "1"],
     "cuda": DOUBLE,
 }
 
@@ -43,7 +44,10 @@ def run(*command):
 @pytest.mark.parametrize("name", CASES)
 def test_values(cases, name, backend):
     fault = run_case("amp-run", cases / name, BACKENDS[backend])
-    assert fault is None, fault
+    if (name, backend) == ("undefined_in_onnx_f32", "interpreter"):
+        assert "is out of range" in fault  # Only a plan clamps an index.
+    else:
+        assert fault is None, fault
 
 
 @pytest.mark.parametrize("name", ["matmuls_bf16", "convolutions_bf16"])

@@ -6,6 +6,8 @@
 namespace amp {
 
 bool hasExpansion(ForeignOp op);
+/// What the op's attributes ask for that its expansion lacks.
+std::optional<std::string> findExpansionObstacle(ForeignOp op);
 /// Whether the expansion needs this operand to be a constant.
 bool isExpansionParameter(ForeignOp op, size_t operand);
 /// Whether the op has an expansion, its operands have static shapes, and its

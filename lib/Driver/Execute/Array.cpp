@@ -60,14 +60,19 @@ bool Array::isPacked() const {
   return count() == 0 || Reader(*this).isPacked();
 }
 
-rt::Tensor allocate(DType type, Dims dims) {
+int64_t checkSize(DType type, const Dims &dims) {
   // The system would grant more than it has, and end the process later.
   static const int64_t kMemory =
       sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   std::optional<int64_t> size = rt::checkedByteSize(type, dims);
   if (!size || *size > kMemory)
     fail("a tensor of {0} does not fit in memory", rt::toString(dims));
-  return {type, std::move(dims), std::vector<std::byte>(*size)};
+  return *size;
+}
+
+rt::Tensor allocate(DType type, Dims dims) {
+  int64_t size = checkSize(type, dims);
+  return {type, std::move(dims), std::vector<std::byte>(size)};
 }
 
 template <typename T>

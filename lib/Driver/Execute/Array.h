@@ -47,7 +47,9 @@ struct Array {
   bool isPacked() const;
 };
 
-/// Zeros. Fails if they could not fit in memory.
+/// The bytes of a packed array. Fails if they could not fit in memory.
+int64_t checkSize(DType type, const Dims &dims);
+/// Zeros, after that check.
 rt::Tensor allocate(DType type, Dims dims);
 Array makeInts(ArrayRef<int64_t> values);
 Array makeReals(ArrayRef<double> values, DType type);

@@ -8,6 +8,7 @@ target_sources(AmpDriver PRIVATE
   Kernels.cpp
   Movement.cpp
   Planning.cpp
+  Random.cpp
   Routines.cpp
   Sequences.cpp
   Windows.cpp)

@@ -90,7 +90,36 @@ static OwningOpRef<func::FuncOp> makeStandIn(const Call &call) {
   return function;
 }
 
+/// Beside a size of 0, any size suits a reshape's -1. It gets what it would
+/// have had, were the tensor not empty. Nothing for any other op.
+static std::optional<Dims> findEmptyReshape(const Call &call) {
+  if (!isa<ReshapeOp>(call.op) || call[0].count() != 0)
+    return std::nullopt;
+  auto multiply = [](const Dims &dims) {
+    Dim product = 1;
+    for (int64_t size : dims)
+      product = product * std::max<int64_t>(size, 1);
+    return product;
+  };
+  Dims target = call.readInts(1);
+  for (auto [size, original] : llvm::zip(target, call[0].dims))
+    if (size == 0 && !call.getInt("allowzero"))
+      size = original;
+  auto free = llvm::find(target, -1);
+  if (free == target.end() || !llvm::is_contained(target, 0))
+    return std::nullopt;
+  *free = multiply(call[0].dims)
+              .divideExactly(multiply(target))
+              .getConstant()
+              .value_or(-1);
+  if (*llvm::min_element(target) < 0)
+    return std::nullopt;
+  return target;
+}
+
 Dims Evaluator::inferShape(const Call &call) {
+  if (std::optional<Dims> empty = findEmptyReshape(call))
+    return *empty;
   CacheKey key = getStandInKey(call);
   if (auto known = shapes.find(key.get()); known != shapes.end())
     return known->second;
@@ -102,6 +131,8 @@ Dims Evaluator::inferShape(const Call &call) {
       analysis.get(function->front().back().getOperand(0)).getStaticShape();
   if (!shape)
     fail("its inputs do not give its output a shape");
+  // A view takes no memory, but reading a vast one would never end.
+  checkSize(call.getResultType(), ArrayRef<int64_t>(*shape));
   if (shapes.size() >= kMostShapes)
     shapes.clear();
   return shapes[key.get()] = Dims(shape->begin(), shape->end());
@@ -168,7 +199,9 @@ static std::optional<std::string> findTypeObstacle(Operation *op) {
       return llvm::formatv("there is no kernel for elements of type {0}",
                            getElementType(type))
           .str();
-  return codegen::checkModes(op);
+  auto foreign = dyn_cast<ForeignOp>(op);
+  return foreign && hasExpansion(foreign) ? findExpansionObstacle(foreign)
+                                          : codegen::checkModes(op);
 }
 
 std::optional<std::string> Evaluator::findObstacle(Operation *op) {

@@ -89,6 +89,26 @@ static Array stackTrips(Sequence rows, int64_t axis, Value yielded) {
   return concatenate(rows, axis);
 }
 
+/// Whether every trip gives the condition that the first does.
+static bool hasFixedCondition(Block &body) {
+  Value condition = body.back().getOperand(0);
+  while (auto identity = condition.getDefiningOp<IdentityOp>())
+    condition = identity.getInput();
+  return condition == body.getArgument(1) || getConstant(condition) ||
+         condition.getParentBlock() != &body;
+}
+
+/// Keeps what a trip gave to be stacked, which is all after the first `count`.
+static void collectTrip(Data &yielded, size_t count,
+                        MutableArrayRef<Sequence> rows) {
+  for (auto [row, datum] : llvm::zip(rows, llvm::drop_begin(yielded, count))) {
+    const Array &array = row.emplace_back(datum.getTensor());
+    // The stack will lie beside its rows.
+    checkSize(array.type, {2, std::ssize(row), array.count()});
+  }
+  yielded.resize(count);
+}
+
 Data Frame::runLoop(LoopOp op, ArrayRef<Datum> operands) {
   Block &body = op.getRegion().front();
   int64_t limit = operands[0].tensor
@@ -104,13 +124,14 @@ Data Frame::runLoop(LoopOp op, ArrayRef<Datum> operands) {
   for (int64_t trip = 0;
        trip < limit && readInt(carried[0].getTensor(), "condition"); ++trip) {
     // Exporters write the largest integer where they mean no limit.
-    if (trip == kMostTrips && limit >= INT32_MAX)
+    if (limit >= INT32_MAX && trip == 1 && hasFixedCondition(body))
+      fail("it is endless: it has no trip count, and its condition never "
+           "changes");
+    if (limit >= INT32_MAX && trip == kMostTrips)
       fail("it has not ended after {0} iterations, and seems endless", trip);
     carried.insert(carried.begin(), reshape(makeInts(trip), {}));
     carried = run(body, carried);
-    for (auto [row, datum] : llvm::zip(rows, llvm::drop_begin(carried, count)))
-      row.push_back(datum.getTensor());
-    carried.resize(count);
+    collectTrip(carried, count, rows);
   }
   carried.erase(carried.begin());
   for (auto [row, yielded] : llvm::zip(rows, stacked))
@@ -144,9 +165,7 @@ Data Frame::runScan(ScanOp op, ArrayRef<Datum> operands) {
     for (const Array &input : inputs)
       state.push_back(pickSlice(input, 0, trip));
     state = run(body, state);
-    for (auto [row, datum] : llvm::zip(rows, llvm::drop_begin(state, count)))
-      row.push_back(datum.getTensor());
-    state.resize(count);
+    collectTrip(state, count, rows);
   }
   for (auto [i, row, yielded] : llvm::enumerate(rows, stacked)) {
     if (entry(op.getScanOutputDirections(), i))
