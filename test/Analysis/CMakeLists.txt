@@ -1,1 +1,1 @@
-amp_unit_test(AnalysisTests DimTest.cpp LINK AmpAnalysis)
+amp_unit_test(AnalysisTests DimTest.cpp IntervalTest.cpp MinCutTest.cpp LINK AmpAnalysis)

@@ -179,9 +179,7 @@ def test_contractions_go_low_and_values_hold(name, dtype, tmp_path):
     want = dict(
         zip(names, open_session(model, optimize=False).run(None, feeds), strict=True)
     )
-    wide = check_values(result, want, feeds, dtype)
-    has_no_bf16 = dtype == "bf16" and model.opset_import[0].version < 13
-    assert bool(wide) == has_no_bf16
+    assert not check_values(result, want, feeds, dtype)
 
 
 @pytest.mark.parametrize("name", MODELS)

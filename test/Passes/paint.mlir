@@ -1,10 +1,10 @@
-// RUN: amp-opt %s --amp-paint | FileCheck %s -DLOW=f16 --check-prefixes=CHECK,F16
-// RUN: amp-opt %s --amp-paint=dtype=bf16 | FileCheck %s -DLOW=bf16 --check-prefixes=CHECK,BF16
-// RUN: amp-opt %s --amp-paint --deny 'f*' --allow exp --clear nothing 2>&1 | FileCheck %s --check-prefix=USER
+// RUN: amp-opt %s --amp-paint=lists-only=true | FileCheck %s -DLOW=f16 --check-prefixes=CHECK,F16
+// RUN: amp-opt %s --amp-paint=dtype=bf16 --lists-only | FileCheck %s -DLOW=bf16 --check-prefixes=CHECK,BF16
+// RUN: amp-opt %s --amp-paint --lists-only --deny 'f*' --allow exp --clear nothing 2>&1 | FileCheck %s --check-prefix=USER
 
 // USER: warning: --clear 'nothing' matches no node or op type
 
-!t = tensor<8x8xf32>
+!t = tensor<4x4xf32>
 
 // CHECK-LABEL: @lists
 func.func @lists(%x: !t) -> !t {
@@ -30,8 +30,8 @@ func.func @lists(%x: !t) -> !t {
   // F16: amp.softplus {{.*}}amp.type = f32
   // BF16: amp.softplus {{.*}}amp.type = bf16
   %j = amp.softplus %i : (!t) -> !t
-  // CHECK: amp.sign {{.*}}"on no list, so it keeps its type", amp.type = f32
-  %y = amp.sign %j : (!t) -> !t
+  // CHECK: amp.sin {{.*}}"on no list, so it keeps its type", amp.type = f32
+  %y = amp.sin %j : (!t) -> !t
   return %y : !t
 }
 

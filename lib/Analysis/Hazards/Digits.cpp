@@ -107,25 +107,6 @@ bool HazardFinder::isLargeCount(const Range &range) const {
           (range.whole && range.origin != Origin::Constant));
 }
 
-/// Keeps the additions that lead from a large count to `value`, if any do.
-bool HazardFinder::keepOffsetPath(const Pattern &pattern, Value value,
-                                  int depth) {
-  value = skipCasts(value);
-  const Range &range = ranges.get(value);
-  Operation *op = value.getDefiningOp();
-  if (range.origin == Origin::Count && isLargeCount(range))
-    return true;
-  if (!depth || !op || op->getNumOperands() > 3 ||
-      (!isAddition(op) && !isa<MaxOp>(op) && getPickedOperands(op).empty()))
-    return false;
-  bool found = false;
-  for (Value source : getFloatSources(value))
-    found |= keepOffsetPath(pattern, source, depth - 1);
-  if (found)
-    keep(pattern, value);
-  return found;
-}
-
 void HazardFinder::findCount(Operation *op) {
   if (isa<CastOp, ShapeOp, SizeOp>(op))
     return;
@@ -146,18 +127,9 @@ void HazardFinder::findCount(Operation *op) {
                         describeSource(skipCasts(use.get())), low,
                         largestExact)},
          use);
+    // It stays in the sum, as ALiBi's positions do up to the softmax, and would
+    // round the layer's part away.
+    hazards.back().spreads =
+        isAddition(op) && ranges.get(op->getResult(0)).origin == Origin::Layer;
   }
-
-  // A softmax sees only differences, so a bias that grows with the position, as
-  // in ALiBi, must not round the scores that it is added to.
-  static constexpr int kLongestPath = 6;
-  if (!isa<SoftmaxOp, LogSoftmaxOp>(op))
-    return;
-  Pattern pattern{
-      HazardKind::Integer, op,
-      llvm::formatv("positions are added to the scores of {0}, and would round "
-                    "them away in {1}",
-                    describe(op), low)};
-  if (keepOffsetPath(pattern, op->getOperand(0), kLongestPath))
-    keep(pattern, op->getResult(0));
 }

@@ -14,6 +14,18 @@ using namespace amp;
 /// This far from zero, even a difference from 1 keeps most of its digits.
 static constexpr double kSafeGap = 1.0 / 16;
 
+namespace {
+/// What the pole needs of a value that leads to it.
+enum class Need : uint8_t {
+  /// It is the divisor, but for moves.
+  Itself,
+  /// It must not vanish.
+  Smallness,
+  /// It cancels against another, as p does in 1 - p.
+  Digits,
+};
+} // namespace
+
 /// The operand at whose zero the op has a pole, or null.
 static OpOperand *getPole(Operation *op, const RangeAnalysis &ranges) {
   if (isa<DivOp>(op))
@@ -43,39 +55,47 @@ void HazardFinder::findEpsilon(Operation *op) {
       llvm::formatv("it computes the {0} of {1}, which could round to zero in "
                     "{2}",
                     role, describe(op), low)};
-  // A value is direct if nothing but moves lie between it and the pole.
-  SmallVector<std::pair<Value, bool>> pending = {
-      {skipCasts(pole->get()), true}};
+  SmallVector<std::pair<Value, Need>> pending = {
+      {skipCasts(pole->get()), Need::Itself}};
   while (!pending.empty()) {
-    auto [value, isDirect] = pending.pop_back_val();
-    const Range &range = ranges.get(value);
-    // An activation of either sign rounds by a share of itself, which no later
-    // step makes worse.
-    bool isActivation = range.origin >= Origin::FloatInput &&
-                        std::isinf(range.bounds.lo) &&
-                        std::isinf(range.bounds.hi);
-    if ((!isDirect && isActivation) ||
-        !nearZero.insert({value, isDirect}).second)
+    auto [value, need] = pending.pop_back_val();
+    Interval bounds = ranges.get(value).bounds;
+    // An activation of either sign rounds by a share of itself, which only a
+    // subtraction makes worse.
+    bool isSigned = bounds.lo < 0 && bounds.hi > 0;
+    if (need == Need::Digits && std::isinf(bounds.peak()))
+      need = Need::Smallness;
+    if ((need == Need::Smallness && (isSigned || isSafe(value))) ||
+        !nearZero.insert({value, static_cast<int>(need)}).second)
       continue;
     Operation *producer = value.getDefiningOp();
     if (producer && isContraction(producer)) {
       // One of terms that are never negative is a sum like any other, as in a
       // mel filter bank or linear attention's denominator.
-      if (range.bounds.lo >= 0)
+      if (bounds.lo >= 0)
         keep(pattern, value);
       continue;
     }
     bool moves = !producer || producer->getNumRegions() ||
                  !getPickedOperands(producer).empty();
-    if (isDirect || !(moves || isa<AbsOp, NegOp, ReluOp>(producer)))
+    if (need == Need::Itself || !(moves || isa<AbsOp, NegOp, ReluOp>(producer)))
       keep(pattern, value);
     if (producer && (isNormalization(producer) ||
                      isa<ErfOp, ExpOp, HardSigmoidOp, SigmoidOp, SoftmaxOp,
                          SoftplusOp, TanhOp>(producer)))
       continue;
-    // What is subtracted must be exact, however far from zero it is.
-    for (Value source : getFloatSources(value))
-      if (!isSafe(source) || isa_and_present<SubOp>(producer))
-        pending.emplace_back(source, isDirect && moves);
+
+    SmallVector<Value> sources = getFloatSources(value);
+    bool cancels = isa_and_present<SubOp>(producer) ||
+                   (isa_and_present<AddOp, SumOp>(producer) &&
+                    llvm::any_of(sources, [&](Value source) {
+                      return ranges.get(source).bounds.lo < 0;
+                    }));
+    if (cancels)
+      need = Need::Digits;
+    else if (need == Need::Itself && !moves)
+      need = Need::Smallness;
+    for (Value source : sources)
+      pending.emplace_back(source, need);
   }
 }

@@ -33,7 +33,6 @@ private:
   void keep(const Pattern &pattern, mlir::OpOperand &use);
   /// Keeps all that computes `use` since the last layer.
   void keepChain(const Pattern &pattern, mlir::OpOperand &use);
-  bool keepOffsetPath(const Pattern &pattern, mlir::Value value, int depth);
   bool isLargeCount(const Range &range) const;
   bool areLikeSized(mlir::Value a, mlir::Value b) const;
 

@@ -49,38 +49,38 @@ FloatSet CastPlacer::getBorder(SlotId id, bool ofProducers) const {
 /// pattern, it may round only what an allow op is about to.
 void CastPlacer::fixUnfedInferOps() {
   auto isFree = [&](SlotId id) { return canvas.isFree(id); };
-  auto withBorder = [&](FloatSet PaintNode::*fixed) {
+  auto getLowEnds = [&](FloatSet PaintNode::*fixed, bool freeOnly) {
     SmallVector<SlotId> seeds(allowed);
     for (SlotId id : canvas.ids())
-      if (canvas.isFree(id) && (nodes[id].*fixed & lowSet))
+      if ((nodes[id].*fixed & lowSet) && (!freeOnly || isFree(id)))
         seeds.push_back(id);
     return seeds;
   };
-  SmallVector<SlotId> sources = withBorder(&PaintNode::fixedProducers);
-  auto direct = canvas.reach(sources, &PaintNode::consumers, isFree);
-  fedFrom =
-      canvas.reach(sources, &PaintNode::consumers, [](SlotId) { return true; });
-  auto leadsToLow = canvas.reach(withBorder(&PaintNode::fixedConsumers),
+  auto direct = canvas.reach(getLowEnds(&PaintNode::fixedProducers, true),
+                             &PaintNode::consumers, isFree);
+  fedFrom = canvas.reach(getLowEnds(&PaintNode::fixedProducers, false),
+                         &PaintNode::consumers, [](SlotId) { return true; });
+  auto leadsToLow = canvas.reach(getLowEnds(&PaintNode::fixedConsumers, true),
                                  &PaintNode::producers, isFree);
-  auto wideFrom = canvas.reach(canvas.select([&](SlotId id) {
-    return !canvas.isFree(id) && nodes[id].choice.type != canvas.low;
-  }),
-                               &PaintNode::consumers, isFree);
+  SmallVector<SlotId> wide = canvas.select(
+      [&](SlotId id) { return !isFree(id) && !isLow(nodes[id].choice.type); });
+  auto wideFrom = canvas.reach(wide, &PaintNode::consumers, isFree);
 
   for (SlotId id : canvas.ids()) {
     if (direct[id])
       fedFrom[id] = direct[id];
-    if (!canvas.isOn(id, List::Infer) || !canvas.isFree(id) || direct[id] ||
+    if (!canvas.isOn(id, List::Infer) || !isFree(id) || direct[id] ||
         (fedFrom[id] && leadsToLow[id]))
       continue;
-    if (Operation *cause =
-            fedFrom[id] && wideFrom[id] ? canvas.getOp(*wideFrom[id]) : nullptr)
-      canvas.settle(id, canvas.getWide(id), Ground::FedFromWide,
+    Operation *cause = wideFrom[id] ? canvas.getOp(*wideFrom[id]) : nullptr;
+    Type type = cause ? canvas.getWide(id) : canvas.slots[id].type;
+    if (cause && fedFrom[id])
+      canvas.settle(id, type, Ground::FedFromWide,
                     "fed from " + describe(cause) +
                         ", which stays wide, and leads to no allow op",
                     cause);
     else
-      canvas.settle(id, canvas.slots[id].type, Ground::NotFed,
+      canvas.settle(id, type, Ground::NotFed,
                     nodes[id].choice.reason + ", but no allow op feeds it");
   }
 }

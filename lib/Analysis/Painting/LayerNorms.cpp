@@ -1,6 +1,7 @@
 // ONNX Runtime fuses a written-out layer norm into one op, together with the
 // casts before and inside it, and then refuses to load the model unless that
-// op's input, scale and shift have one type.
+// op's input, scale and shift have one type. It does not fuse across a cast
+// between the scale and the shift.
 
 #include "Painting/Canvas.h"
 #include "Painting/LayerNormPattern.h"
@@ -17,6 +18,8 @@ static Type getChosen(const Canvas &canvas, std::optional<SlotId> slot,
 /// The type of the fused op's input: that before the cast, if a low value is
 /// widened for the norm alone.
 static Type getFusedInput(const Canvas &canvas, const LayerNormPattern &norm) {
+  if (getConstant(norm.input))
+    return canvas.f32;
   for (OpOperand *use : getUsesThroughCasts(norm.input))
     if (!llvm::is_contained(norm.readers, use->getOwner()) &&
         !isa<CastOp>(use->getOwner()) &&
@@ -42,30 +45,32 @@ static void keepLoadable(Canvas &canvas, SlotId mean) {
   };
 
   Type input = getFusedInput(canvas, *norm);
-  if (!isLow(input)) {
-    // With one of the two wide, the fusion does not match.
+  auto getType = [&](SlotId id) { return canvas.nodes[id].choice.type; };
+  auto widenOne = [&] {
     auto *loose = llvm::find_if_not(affine, isPinned);
-    if (loose != affine.end() && llvm::all_of(affine, [&](SlotId id) {
-          return isLow(canvas.nodes[id].choice.type);
-        }))
+    if (loose != affine.end() && isLow(getType(affine[0])) &&
+        isLow(getType(affine[1])))
       settle(*loose, canvas.getWide(*loose), "wide");
-    return;
-  }
+  };
+  if (!isLow(input))
+    return widenOne();
   if (!(canvas.slots[mean].allowed & toFloatSet(input)))
     return;
 
   // What the scale and the shift work on is normalised, so it fits.
   bool overflows = false;
-  std::optional<SlotId> producer = canvas.graph.find(norm->input);
-  if (llvm::all_of(affine, [&](SlotId id) {
-        return canvas.nodes[id].choice.type == input ||
-               (canvas.isOn(id, List::Infer) && !isPinned(id) &&
-                canvas.nodes[id].choice.ground != Ground::Guard &&
-                canvas.findUnfitConstant(id, input, overflows).empty());
-      }))
-    for (SlotId id : affine)
+  for (SlotId id : affine)
+    if (canvas.isOn(id, List::Infer) && !isPinned(id) &&
+        canvas.nodes[id].choice.ground != Ground::Guard &&
+        canvas.findUnfitConstant(id, input, overflows).empty())
       settle(id, input, "low");
-  else if (!isPinned(mean)) // A low mean keeps the fusion from matching.
+  // The cast of a value from outside a body may stand on either side of it.
+  if (norm->input.getParentBlock() != canvas.getOp(mean)->getBlock())
+    widenOne();
+  if (isLow(getType(affine[0])) || isLow(getType(affine[1])))
+    return;
+  std::optional<SlotId> producer = canvas.graph.find(norm->input);
+  if (!isPinned(mean)) // A low mean keeps the fusion from matching too.
     settle(mean, input, "low");
   else if (producer && !isPinned(*producer))
     canvas.settle(*producer, canvas.getWide(*producer), Ground::Casts,

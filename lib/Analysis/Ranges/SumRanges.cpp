@@ -3,6 +3,7 @@
 #include "Ranges/Transfer.h"
 #include "Roles.h"
 #include "amp/Analysis/Costs.h"
+#include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Ops.h"
 
 #include <cmath>
@@ -93,6 +94,19 @@ std::optional<Range> Transfer::ofReduction() const {
   return sum;
 }
 
+/// An Einsum such as "ij,ij->i" of one tensor with itself.
+static bool sumsSquares(Operation *op) {
+  auto parameters = isForeign(op, {"Einsum"})
+                        ? cast<ForeignOp>(op).getParametersAttr()
+                        : nullptr;
+  auto equation =
+      parameters ? parameters.getAs<StringAttr>("equation") : nullptr;
+  if (!equation || skipCasts(op->getOperand(0)) != skipCasts(op->getOperand(1)))
+    return false;
+  auto [left, right] = equation.getValue().split("->").first.split(',');
+  return left.trim() == right.trim();
+}
+
 Range Transfer::ofContraction() const {
   if (op->getNumOperands() < 2 ||
       isForeign(op, {"Attention", "GRU", "LSTM", "RNN"}) ||
@@ -100,7 +114,7 @@ Range Transfer::ofContraction() const {
     return {.origin = Origin::Layer};
   Range a = operand(0), b = operand(1);
   Range result{.origin = Origin::Layer};
-  if (a.bounds.lo >= 0 && b.bounds.lo >= 0)
+  if ((a.bounds.lo >= 0 && b.bounds.lo >= 0) || sumsSquares(op))
     result.bounds = kNonNegative;
 
   double terms = std::max(countInnerSize(op, shapes), 1.0);
