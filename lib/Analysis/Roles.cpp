@@ -68,8 +68,12 @@ SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
 }
 
 Value amp::skipReshaping(Value value) {
-  for (value = skipCasts(value);
-       value.getDefiningOp() && onlyReshapes(value.getDefiningOp());)
+  // Without a limit, a long chain with many readers takes quadratic time.
+  static constexpr int kMostSteps = 16;
+  value = skipCasts(value);
+  for (int step = 0; step < kMostSteps && value.getDefiningOp() &&
+                     onlyReshapes(value.getDefiningOp());
+       ++step)
     value = skipCasts(value.getDefiningOp()->getOperand(0));
   return value;
 }
