@@ -146,7 +146,9 @@ ExitStatus Runner::compileModel() {
   if (failed(job.load(options.convertFirst && !options.repairOnly)))
     return ExitStatus::BadInput;
   FailureOr<func::FuncOp> function = job.getEntry();
-  if (failed(function) || failed(fitToSample(*function)))
+  // The samples that are measured may have other shapes than the one to run.
+  bool fitsFirst = options.calibrate.empty() && options.verify.empty();
+  if (failed(function) || (fitsFirst && failed(fitToSample(*function))))
     return ExitStatus::BadInput;
   if (options.convertFirst || options.repairOnly) {
     if (ExitStatus status = job.transform(); status != ExitStatus::Done)
@@ -154,6 +156,9 @@ ExitStatus Runner::compileModel() {
   } else if (failed(job.check())) {
     return ExitStatus::BadInput;
   }
+  function = job.getEntry();
+  if (failed(function) || (!fitsFirst && failed(fitToSample(*function))))
+    return ExitStatus::BadInput;
   if (sample && failed(checkIndices(job, *sample, *function)))
     return ExitStatus::BadInput;
   // Where the inputs are unfit, compiling says why.

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from evaluator import open_session
-from harness import build, tool
+from harness import build, noise, relative_l2, tool
 from onnx import TensorProto, compose, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
@@ -167,3 +167,12 @@ def test_random_ops_repeat_their_numbers(tmp_path):
     np.testing.assert_equal(first, second)
     assert (first["a"].mean(), first["a"].std()) == pytest.approx((3, 2), abs=0.1)
     assert (first["b"].min(), first["b"].max()) == pytest.approx((-1, 5), abs=0.01)
+
+
+def test_calibration_samples_may_differ_from_the_inputs(tmp_path):
+    model = build("g (float[N, 8] x) => (float[N, 8] y) { y = MatMul (x, W0) }")
+    np.savez(tmp_path / "longer.npz", x=noise(9, 8))
+    feeds = {"x": noise(3, 8)}
+    flags = ["--amp", "--calibrate", tmp_path / "longer.npz"]
+    actual, _ = run(tmp_path, model, feeds, *flags)
+    assert relative_l2(actual["y"], feeds["x"] @ noise(8, 8)) < 2e-3

@@ -97,8 +97,11 @@ Dims locateElements(const Dims &dims, const Array &indices, int64_t axis) {
     int64_t position = checkPosition(std::exchange(offset, 0), dims[axis]);
     for (int64_t d = 0; d < indices.rank(); ++d)
       offset = offset * dims[d] + (d == axis ? position : index[d]);
-    for (size_t d = dims.size(); d-- > 0 && ++index[d] == indices.dims[d];)
+    for (size_t d : llvm::reverse(llvm::seq(dims.size()))) {
+      if (++index[d] < indices.dims[d])
+        break;
       index[d] = 0;
+    }
   }
   return offsets;
 }
@@ -118,8 +121,8 @@ static Array evaluateRange(const Call &call, const Dims &shape) {
   auto bound = [&](size_t index) {
     return reshape(convert(call[index], wide), {});
   };
-  Array steps =
-      call.kernels.map("amp.mul", {convert(std::move(counts), wide), bound(2)});
+  Array steps = call.kernels.map(
+      "amp.mul", {convert(Array(std::move(counts)), wide), bound(2)});
   return convert(call.kernels.map("amp.add", {bound(0), steps}), type);
 }
 

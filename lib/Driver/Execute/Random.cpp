@@ -29,7 +29,7 @@ Data drawRandom(const Call &call) {
                     return shift + scale * (isNormal ? normal(engine)
                                                      : uniform(engine));
                   });
-  return {convert(std::move(drawn), call.getResultType())};
+  return {convert(Array(std::move(drawn)), call.getResultType())};
 }
 
 } // namespace amp::exec
