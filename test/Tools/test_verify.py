@@ -147,6 +147,18 @@ def test_the_jump_in_error_is_named():
     assert "the error jumps at Sub 'drop'" in said
 
 
+def test_the_first_of_two_jumps_is_named():
+    text = """g (float[N,8] x) => (float[N,8] y) {
+      a = MatMul(x, eye)
+      b = Add(a, offset)
+      [first] c = Sub(b, offset)
+      d = MatMul(c, W0) e = MatMul(d, W1) f = MatMul(e, W2)
+      g = Add(f, larger)
+      [second] y = Sub(g, larger) }"""
+    model = build(text, eye=EYE, offset=np.float32(300), larger=np.float32(2000))
+    assert fail_then_fix(model, {"x": X}, "--lists-only")[0]["node"] == "first"
+
+
 def test_error_that_does_not_last_is_not_blamed():
     text = """g (float[N,8] x) => (float[N,8] y) {
       a = MatMul(x, eye)

@@ -9,6 +9,11 @@ using namespace amp::measure;
 
 /// In a long loop, only infs and NaNs are looked for after this many times.
 static constexpr size_t kMostSketches = 256;
+/// Error that one of this many next ops damps, such as that of a mean near
+/// zero, is not to blame.
+static constexpr size_t kLastingOps = 3;
+/// An op that multiplies the error this much makes a jump.
+static constexpr double kJump = 8;
 
 namespace {
 /// What one op did in the reference, and then in the converted model.
@@ -119,8 +124,8 @@ Operation *Tracker::findFirstSpoilt(Operation *last) const {
 }
 
 /// Follows the largest error back from the worst value. The culprit is the
-/// first op on that path to be spoilt, or else the one that multiplies the
-/// error most.
+/// first op on that path to be spoilt, or else the first to jump past the
+/// tolerance, or else the one that multiplies the error most.
 Culprit Tracker::blame(const Score &score, Type low) const {
   // An op that only rounds its result makes no jump.
   double floor = std::ldexp(
@@ -132,7 +137,8 @@ Culprit Tracker::blame(const Score &score, Type low) const {
     return {last, "inf", 0, 0, /*atOutput=*/true};
 
   Culprit culprit;
-  double steepest = 0, lasting = Interval::kInfinity;
+  double steepest = 0, tolerance = score.outputs[score.worstOutput].tolerance;
+  SmallVector<double> errors;
   SmallPtrSet<Operation *, 16> visited;
   for (Operation *op = last; op && visited.insert(op).second;) {
     Operation *before = findWorst(findProducers(op).getArrayRef());
@@ -142,11 +148,14 @@ Culprit Tracker::blame(const Score &score, Type low) const {
       Operation *first = findFirstSpoilt(op);
       return {first, getTrack(first).kind, 0, track.error};
     }
-    // Error that later ops damp, such as a mean's near zero, is not to blame.
-    lasting = std::min(lasting, track.error);
+    errors.push_back(track.error);
+    double lasting = std::min(
+        errors.front(),
+        *llvm::min_element(ArrayRef(errors).take_back(1 + kLastingOps)));
     double jump = lasting / std::max(errorIn, floor);
-    if (jump >= steepest) {
-      steepest = jump;
+    bool breaks = jump >= kJump && lasting > tolerance;
+    if (breaks || jump >= steepest) {
+      steepest = breaks ? Interval::kInfinity : jump;
       culprit = {op, "error", errorIn, track.error};
     }
     op = before;

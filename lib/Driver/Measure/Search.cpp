@@ -237,8 +237,11 @@ FailureOr<Score> measure::searchPins(Workbench &bench, const Judge &judge,
   if (failed(profile))
     return failure();
   runs += profile->runs;
+  FailureOr<std::vector<TensorRef>> inputs = samples.read(score->worstSample);
+  if (failed(inputs))
+    return failure();
   search.localErrors = std::move(profile->localErrors);
-  search.widening.emplace(bench, start, std::move(profile->roundings));
+  search.widening.emplace(bench, start, *inputs, std::move(profile->roundings));
   search.best = search.missed = {search.widening->getFirst(0), pins, *score};
   if (failed(search.widen()) ||
       (search.best.score.passes() &&

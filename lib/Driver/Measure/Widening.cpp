@@ -2,6 +2,7 @@
 
 #include "amp/Analysis/Costs.h"
 #include "amp/Dialect/Ops.h"
+#include "llvm/ADT/ScopeExit.h"
 
 #include <queue>
 
@@ -12,10 +13,22 @@ using namespace amp::measure;
 /// The part of the cost that is memory traffic, where there is arithmetic too.
 static constexpr double kTrafficShare = 1.0 / 3;
 
+static ShapeAnalysis inferShapes(func::FuncOp function,
+                                 ArrayRef<TensorRef> inputs) {
+  for (auto [argument, input] : llvm::zip(function.getArguments(), inputs))
+    if (input)
+      argument.setType(cast<TensorType>(argument.getType()).clone(input->dims));
+  auto restore = llvm::make_scope_exit([&] {
+    for (auto [argument, type] :
+         llvm::zip(function.getArguments(), function.getArgumentTypes()))
+      argument.setType(type);
+  });
+  return ShapeAnalysis(function);
+}
+
 /// Each op's share of the FLOPs and of the bytes that `ops` move.
-static DenseMap<Operation *, double> findCosts(func::FuncOp function,
+static DenseMap<Operation *, double> findCosts(const ShapeAnalysis &shapes,
                                                ArrayRef<Operation *> ops) {
-  ShapeAnalysis shapes(function);
   auto countTraffic = [&](Operation *op) {
     double bytes = 1;
     for (Value operand : op->getOperands())
@@ -40,7 +53,7 @@ static DenseMap<Operation *, double> findCosts(func::FuncOp function,
 }
 
 Widening::Widening(const Workbench &bench, const Variant &model,
-                   std::vector<Rounding> measured)
+                   ArrayRef<TensorRef> inputs, std::vector<Rounding> measured)
     : roundings(std::move(measured)) {
   func::FuncOp function = bench.getReference().function;
   SmallVector<Operation *> ops;
@@ -48,7 +61,7 @@ Widening::Widening(const Workbench &bench, const Variant &model,
     if (model.getLowType(op) && !model.isPinned(op))
       ops.push_back(op);
   });
-  costs = findCosts(function, ops);
+  costs = findCosts(inferShapes(function, inputs), ops);
   for (auto [index, rounding] : llvm::enumerate(roundings))
     for (Operation *op : rounding.ops)
       roundingsOf[op].push_back(index);

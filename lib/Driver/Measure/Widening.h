@@ -18,9 +18,10 @@ using Steps = llvm::BitVector;
 
 class Widening {
 public:
-  /// The steps cover every op that is low in `model` and not pinned.
+  /// The steps cover every op that is low in `model` and not pinned. They
+  /// are priced at the shapes of `inputs`.
   Widening(const Workbench &bench, const Variant &model,
-           std::vector<Rounding> roundings);
+           llvm::ArrayRef<TensorRef> inputs, std::vector<Rounding> roundings);
 
   llvm::ArrayRef<Step> getSteps() const { return steps; }
   Steps getFirst(size_t count) const;
