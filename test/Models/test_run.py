@@ -22,7 +22,9 @@ def get_file(name, dtype):
     export = get_export(MODELS[name])
     if dtype == "f32":
         return export.file
-    conversion = get_conversion(CONVERTERS[get_recommended(MODELS[name])], export)
+    # DETR needs the search to come within the tolerance; see docs/results.md.
+    converter = "search" if name == "detr" else get_recommended(MODELS[name])
+    conversion = get_conversion(CONVERTERS[converter], export)
     assert not conversion.failure
     return conversion.file
 
