@@ -65,7 +65,9 @@ static void infer(ShapeRule &rule, ReshapeOp op) {
   Dim volume = input ? product(*input) : Dim();
   if (free) {
     *free = volume.divideExactly(stated);
-    if (!free->isKnown() && volume.divideExactly(symbolic).getConstant() &&
+    // Runtimes take an empty tensor's free size from its other axes.
+    if (!free->isKnown() && !volume.is(0) &&
+        volume.divideExactly(symbolic).getConstant() &&
         stated.divideExactly(symbolic).getConstant())
       return rule.fail("cannot reshape {0} to {1}: its {2} elements are not a "
                        "multiple of {3}",

@@ -98,3 +98,11 @@ func.func @stale(%x: tensor<4xf32>) {
   %b = func.call @callee(%x) : (tensor<4xf32>) -> tensor<*xf32>
   return
 }
+
+// CHECK-LABEL: @empty_reshape
+func.func @empty_reshape(%x: tensor<0x6xf32>) -> tensor<*xf32> {
+  %k = amp.constant dense<[0, 2, -1]> : tensor<3xi64>
+  // CHECK: amp.reshape {{.*}} -> tensor<0x2x?xf32>
+  %y = amp.reshape %x, %k : (tensor<0x6xf32>, tensor<3xi64>) -> tensor<*xf32>
+  return %y : tensor<*xf32>
+}
