@@ -378,7 +378,7 @@ def test_the_readme_shows_what_the_tools_do():
     Path("build").mkdir()
     commands = re.findall(r"^(?:\./dev |build/bin/)(amp-.*)", readme, re.MULTILINE)
     said = [tool(*command.split()).stderr for command in commands]
-    assert len(said) == 3
+    assert len(said) == 4
     assert f"```\n{said[0].splitlines()[0]}\n" in readme
 
 
