@@ -16,6 +16,8 @@ static constexpr double kMargin = 0.9;
 static constexpr double kAim = 0.9;
 /// A share of the whole cost that is not worth another run.
 static constexpr double kNegligibleCost = 0.005;
+/// The factor by which an estimate of error may well be too large.
+static constexpr double kDoubt = 4;
 
 namespace {
 struct Trial {
@@ -37,7 +39,7 @@ struct Searcher {
   size_t findFewest(size_t from, double weight) const;
   LogicalResult widen();
   LogicalResult narrowDown();
-  Steps chooseSpare(const Steps &needed, double mostCost) const;
+  Steps chooseSpare(const Steps &needed, double mostCost, double scale) const;
   LogicalResult giveBack();
 
   Workbench &bench;
@@ -161,14 +163,9 @@ LogicalResult Searcher::narrowDown() {
 
 /// The steps whose error should fit in what the best trial has to spare, or
 /// else the dearest one that might.
-Steps Searcher::chooseSpare(const Steps &needed, double mostCost) const {
-  static constexpr double kDoubt = 4;
+Steps Searcher::chooseSpare(const Steps &needed, double mostCost,
+                            double scale) const {
   ArrayRef<Step> steps = widening->getSteps();
-  double scale =
-      (getError(missed) - getError(best)) /
-      (widening->predict(missed.steps) - widening->predict(best.steps));
-  if (!std::isfinite(scale) || scale <= 0)
-    scale = 1;
   SmallVector<std::pair<double, unsigned>> candidates;
   for (unsigned step : best.steps.set_bits())
     if (!needed[step])
@@ -200,10 +197,25 @@ Steps Searcher::chooseSpare(const Steps &needed, double mostCost) const {
 
 /// An early step may be needless once a later one is taken.
 LogicalResult Searcher::giveBack() {
+  static constexpr int kMostDoubts = 8;
+  int doubts = 0;
   Steps needed(best.steps.size());
+  if (best.steps.count() == missed.steps.count() + 1)
+    needed.set(best.steps.find_last());
   double mostCost = 1;
+  double scale =
+      (getError(missed) - getError(best)) /
+      (widening->predict(missed.steps) - widening->predict(best.steps));
+  if (!std::isfinite(scale) || scale <= 0)
+    scale = 1;
   while (runs < kMostRuns) {
-    Steps spare = chooseSpare(needed, mostCost), rest = best.steps;
+    Steps spare = chooseSpare(needed, mostCost, scale), rest = best.steps;
+    // One step that the profile underrates makes the scale far too large. So
+    // while there is much room, trust it less and less.
+    if (spare.none() && getError(best) < kAim / 2 && doubts++ < kMostDoubts) {
+      scale /= kDoubt;
+      continue;
+    }
     if (spare.none())
       break;
     // What is left may be no more than a trial that has already missed.
