@@ -50,7 +50,7 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   bool writes = !options.checkOnly && !options.discardOutput;
   bool toSource =
       writes && !toPlan && output != "-" && !output.ends_with(".mlir");
-  if (failed(job.files.declareOutput(options.report)) ||
+  if (failed(job.declareReports()) ||
       (writes && failed(job.files.declareOutput(output))) ||
       failed(job.load(!options.checkOnly && !options.repairOnly &&
                       !options.addPasses)))

@@ -50,22 +50,37 @@ LogicalResult Job::requireInput(StringRef path) {
   return files.declareInput(path);
 }
 
+LogicalResult Job::declareReports() {
+  for (const std::string &path : options.getReports())
+    if (failed(files.declareOutput(path)))
+      return failure();
+  return success();
+}
+
 /// All come first, so that not even an early failure's report replaces one.
 LogicalResult Job::declareFiles() {
   std::vector<StringRef> inputs = {options.path, options.policyFile};
   for (StringRef samples :
        llvm::concat<std::string>(options.calibrate, options.verify))
     inputs.insert(inputs.end(), {samples, samples.rsplit('=').second});
-  for (StringRef input : inputs)
+  for (StringRef input : inputs) {
     if (llvm::sys::fs::exists(input) && failed(files.declareInput(input)))
       return failure();
+    std::error_code problem;
+    for (llvm::sys::fs::directory_iterator file(input, problem), end;
+         !problem && file != end; file.increment(problem))
+      if (StringRef path = file->path();
+          (path.ends_with(".npz") || path.ends_with(".npy")) &&
+          failed(files.declareInput(path)))
+        return failure();
+  }
   return files.declareOutput(options.savePolicy);
 }
 
 LogicalResult Job::load(bool toConvert) {
-  return success(succeeded(declareFiles()) &&
+  // Only the model can declare its data files, so it is read before the policy.
+  return success(succeeded(declareFiles()) && succeeded(readModel()) &&
                  succeeded(chooser->readPolicy(options)) &&
-                 succeeded(readModel()) &&
                  (!toConvert || succeeded(chooser->adoptModel())) &&
                  succeeded(applyInputShapes()));
 }
@@ -254,11 +269,14 @@ FailureOr<rt::Plan> Job::compile(func::FuncOp function, rt::Target target) {
 ExitStatus Job::finish(ExitStatus status) {
   if (status == ExitStatus::Done && failed(files.commit()))
     status = ExitStatus::BadInput;
-  if (options.report.empty() || files.hasRefused())
+  if (files.hasRefused())
     return status;
-  OutputFiles report(context);
-  raw_ostream *stream = report.open(options.report);
-  if (stream)
-    writeReport(*this, status, *stream);
-  return stream && succeeded(report.commit()) ? status : ExitStatus::BadInput;
+  OutputFiles reports(context);
+  for (const std::string &path : options.getReports()) {
+    raw_ostream *stream = reports.open(path);
+    if (!stream)
+      return ExitStatus::BadInput;
+    writeReport(*this, status, path, *stream);
+  }
+  return succeeded(reports.commit()) ? status : ExitStatus::BadInput;
 }

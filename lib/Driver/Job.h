@@ -20,6 +20,7 @@ public:
   mlir::InFlightDiagnostic error(llvm::StringRef path = {});
   /// Fails if the file cannot be read, or an output would replace it.
   mlir::LogicalResult requireInput(llvm::StringRef path);
+  mlir::LogicalResult declareReports();
 
   /// Reads the policy file and the model, and applies --input-shape. If the
   /// default pipeline is to run, the model's saved choices count, and its opset

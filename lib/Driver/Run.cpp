@@ -307,7 +307,7 @@ LogicalResult Runner::saveOutputs(ArrayRef<TensorRef> results) {
 }
 
 ExitStatus Runner::runModel() {
-  if (failed(job.files.declareOutput(options.report)) ||
+  if (failed(job.declareReports()) ||
       failed(job.files.declareOutput(options.output)))
     return ExitStatus::BadInput;
   if (options.inputs != std::vector<std::string>{"random"}) {

@@ -268,11 +268,38 @@ def test_amp_run_takes_the_policy_and_the_saved_choices():
 
 def test_tensorflows_variables_are_answered_with_the_flags():
     prefix = "TF_AUTO_MIXED_PRECISION_GRAPH_REWRITE_"
-    changes = {prefix + "ALLOWLIST_REMOVE": "MatMul", prefix + "DENYLIST_ADD": "A,B"}
+    changes = {
+        prefix + "ALLOWLIST_REMOVE": "MatMul,Conv",
+        prefix + "BLACKLIST_ADD": "MatMul",
+    }
     wide, said = run(env=os.environ | changes)
     assert not wide
-    assert "the equivalent is --unlist MatMul\n" in said
-    assert "the equivalent is --deny A --deny B\n" in said
+    flags = re.search("the equivalent is (.*)", said)[1].split()
+    assert flags == ["--deny", "MatMul", "--unlist", "Conv"]
+    assert run(*flags)[0] == MATMULS
+
+
+def test_a_second_policy_is_refused():
+    command = ["amp-opt", "m.onnx", "--policy", "a.json", "--policy", "b.json"]
+    assert "takes one file" in tool(*command, status=2).stderr
+
+
+def test_both_kinds_of_report_come_from_one_run():
+    assert not run("--report", "r.html")[0]
+    assert Path("r.html").read_text().lower().startswith("<!doctype html>")
+
+
+@pytest.mark.parametrize("victim", ["weights.json", "samples/0.npz"])
+def test_a_bad_policys_report_replaces_no_input(victim):
+    external = {"location": "weights.json", "size_threshold": 0}
+    onnx.save(build(CHAIN), "m.onnx", save_as_external_data=True, **external)
+    Path("samples").mkdir()
+    np.savez("samples/0.npz", x=noise(8, 8))
+    Path("p.json").write_text("{")
+    before = Path(victim).read_bytes()
+    flags = ["--policy", "p.json", "--verify", "samples", "--report", victim]
+    assert "would overwrite" in tool("amp-opt", "m.onnx", *flags, status=1).stderr
+    assert Path(victim).read_bytes() == before
 
 
 def test_the_manuals_example_is_a_valid_policy():

@@ -47,8 +47,7 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
   options.discardOutput =
       options.output.empty() &&
       (findGiven({"calibrate", "verify", "explain", "save-policy"}) ||
-       llvm::is_contained({".html", ".htm"},
-                          llvm::sys::path::extension(options.report).lower()));
+       llvm::any_of(options.getReports(), isHtml));
   StringRef format =
       llvm::sys::path::extension(StringRef(options.output).rtrim('/'));
   if (format == ".plan" && !options.sm)

@@ -1,5 +1,7 @@
 #include "CommandLine.h"
 
+#include "llvm/ADT/SetVector.h"
+
 #include <cmath>
 #include <csignal>
 
@@ -80,6 +82,8 @@ static LogicalResult refuseEmptyValues(const ModelFlags &flags) {
        {std::cref(flags.policy), std::cref(flags.savePolicy)})
     if (flag.getNumOccurrences() && flag.empty())
       return complain("--" + flag.ArgStr + " needs a file name");
+    else if (flag.getNumOccurrences() > 1)
+      return complain("--" + flag.ArgStr + " takes one file, but is repeated");
   for (const Texts &flag : {std::cref(flags.unlist), std::cref(flags.lowIo),
                             std::cref(flags.calibrate), std::cref(flags.verify),
                             std::cref(flags.explain)})
@@ -125,7 +129,12 @@ LogicalResult ModelFlags::read(ModelOptions &options) {
   options.path = model;
   options.policy = getPolicy();
   options.repairOnly = repairOnly;
-  options.report = report;
+  llvm::SetVector<StringRef> paths(reports.begin(), reports.end());
+  for (StringRef path : paths)
+    if (path == (paths.contains("-") ? "-" : paths.back()))
+      options.report = path;
+    else if (!path.empty())
+      options.moreReports.emplace_back(path);
   options.exact = exact;
   options.tf32 = tf32;
   options.embedKernelIR = embedKernelIR;

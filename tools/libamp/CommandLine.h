@@ -68,8 +68,8 @@ struct ModelFlags {
                                        "Only make mismatched operands agree");
   cl::opt<double> minLowShare = makeFlag<cl::opt<double>>(
       "min-low-share", "0..1", "Fail if a smaller share of the FLOPs went low");
-  Text report = makeFlag<Text>("report", "FILE.json|FILE.html|-",
-                               "Write every decision with its reason");
+  Texts reports = makeFlag<Texts>("report", "FILE.json|FILE.html|-",
+                                  "Write every decision with its reason");
   Switch exact = makeFlag<Switch>("exact", "",
                                   "Make a plan that rounds every op's result");
   Switch tf32 =

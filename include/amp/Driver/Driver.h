@@ -45,6 +45,15 @@ struct ModelOptions {
   bool dtypeGiven = false, listsOnlyGiven = false;
   /// Disregard the choices that an earlier run saved in the model.
   bool ignoreSaved = false;
+
+  /// Further places for the report, each in the format of its name.
+  std::vector<std::string> moreReports;
+  std::vector<std::string> getReports() const {
+    std::vector<std::string> all = moreReports;
+    if (!report.empty())
+      all.push_back(report);
+    return all;
+  }
 };
 
 struct ConvertOptions : ModelOptions {
@@ -77,6 +86,12 @@ ExitStatus run(const RunOptions &options);
 
 /// The dialects and extensions that a model needs.
 void registerDialects(mlir::DialectRegistry &registry);
+
+/// Whether a report of this name is a page.
+inline bool isHtml(llvm::StringRef path) {
+  return path.ends_with_insensitive(".html") ||
+         path.ends_with_insensitive(".htm");
+}
 
 /// Writes text from a model or a path so that a terminal only displays it.
 std::string makePrintable(llvm::StringRef text);

@@ -6,6 +6,7 @@
 #include "amp/Analysis/Shapes.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Passes/LowerIo.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
@@ -51,20 +52,37 @@ std::unique_ptr<Chooser> Chooser::create(Job &job) {
 
 /// Someone who sets TensorFlow's variables expects them to act.
 static void warnOfTensorFlowVariables(Location location) {
-  for (StringRef list : {"allow", "infer", "clear", "deny"})
-    for (StringRef change : {"ADD", "REMOVE"}) {
-      std::string name =
-          llvm::formatv("TF_AUTO_MIXED_PRECISION_GRAPH_REWRITE_{0}LIST_{1}",
-                        list.upper(), change);
+  static constexpr std::array<std::pair<StringRef, StringRef>, 7> kLists = {
+      {{"ALLOW", "allow"},
+       {"WHITE", "allow"},
+       {"INFER", "infer"},
+       {"GRAY", "infer"},
+       {"CLEAR", "clear"},
+       {"DENY", "deny"},
+       {"BLACK", "deny"}}};
+  std::vector<std::string> names;
+  // An op that is removed from one list and added to another takes one flag.
+  llvm::MapVector<StringRef, StringRef> flags;
+  for (StringRef change : {"REMOVE", "ADD"})
+    for (auto [list, flag] : kLists) {
+      std::string name = llvm::formatv(
+          "TF_AUTO_MIXED_PRECISION_GRAPH_REWRITE_{0}LIST_{1}", list, change);
       const char *value = std::getenv(name.c_str());
       if (!value || !*value)
         continue;
-      InFlightDiagnostic warning = emitWarning(location);
-      warning << name << " is for TensorFlow, and has no effect here";
-      Diagnostic &help = warning.attachNote() << "help: the equivalent is";
+      names.push_back(name);
       for (StringRef type : llvm::split(value, ','))
-        help << " --" << (change == "ADD" ? list : "unlist") << " " << type;
+        if (!type.empty())
+          flags[type] = change == "ADD" ? flag : "unlist";
     }
+  if (flags.empty())
+    return;
+  InFlightDiagnostic warning = emitWarning(location);
+  warning << "TensorFlow's variables have no effect here: "
+          << llvm::join(names, ", ");
+  Diagnostic &help = warning.attachNote() << "help: the equivalent is";
+  for (auto [type, flag] : flags)
+    help << " --" << flag << " " << type;
 }
 
 LogicalResult LayeredChooser::readPolicy(ModelOptions &options) {

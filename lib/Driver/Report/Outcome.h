@@ -79,6 +79,7 @@ void printSummary(const Job &job);
 /// Answers each --explain.
 mlir::LogicalResult printExplanations(Job &job);
 /// In the format that the report's name asks for.
-void writeReport(const Job &job, ExitStatus status, llvm::raw_ostream &os);
+void writeReport(const Job &job, ExitStatus status, llvm::StringRef path,
+                 llvm::raw_ostream &os);
 
 } // namespace amp

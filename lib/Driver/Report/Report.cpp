@@ -198,10 +198,9 @@ Json report::makeOverview(const Job &job, ExitStatus status) {
           {"verify", makeVerdict(job.findings.verdict)}};
 }
 
-void amp::writeReport(const Job &job, ExitStatus status,
+void amp::writeReport(const Job &job, ExitStatus status, llvm::StringRef path,
                       llvm::raw_ostream &os) {
-  llvm::StringRef path = job.options.report;
-  if (path.ends_with_insensitive(".html") || path.ends_with_insensitive(".htm"))
+  if (isHtml(path))
     return writePage(job, status, os);
   Json report = makeOverview(job, status);
   for (const Node &node : job.outcome.getOps())
