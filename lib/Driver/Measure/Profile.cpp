@@ -50,12 +50,24 @@ llvm::SetVector<Operation *> measure::findSuppliers(const Workbench &bench,
 }
 
 namespace {
+/// The squared error, in squared tolerances, that an error the size of a
+/// value's rounding noise adds to the outputs.
+struct Weight {
+  /// If it is such noise, which later sums average out.
+  double fresh = 0;
+  /// If it is like the error that the value carries. So is that of a rounded
+  /// constant, which repeats at every position.
+  double carried = 0;
+};
+
 class Profiler {
 public:
   Profiler(Workbench &bench, const Variant &model, const Score &score);
 
   void observe(Operation *op, ArrayRef<TensorRef> operands,
                ArrayRef<TensorRef> results);
+  /// An observer for a later run of the converted model.
+  void compare(Operation *op, ArrayRef<TensorRef>, ArrayRef<TensorRef> results);
   Profile finish();
 
 private:
@@ -64,10 +76,11 @@ private:
     Distance noise;
     /// The same by findBulkError, in which gains are measured.
     double bulkNoise = 0;
-    /// The squared error that this adds to the outputs, in squared tolerances.
-    double weight = 0;
+    Weight weight;
     /// The weight of a relative error of 1 that reaches an output unchanged.
     double reach = 0;
+    /// The squared error that it has in the converted model, over its noise.
+    double carried = 0;
   };
   /// What rounding some of an op's operands does to each of its results: the
   /// squared distance for f32, the same made relative for f64, and for others
@@ -83,8 +96,10 @@ private:
   SmallVector<Effect, 3> planEffects(Operation *op) const;
   void measure(Operation *op, Effect &effect, ArrayRef<TensorRef> operands,
                ArrayRef<TensorRef> results);
-  void share(ArrayRef<Value> values, double weight, double reach,
-             Operation *reader);
+  double findCarried(ArrayRef<Value> values) const;
+  double findCorrection(Value result, double expected) const;
+  void share(ArrayRef<Value> values, Weight weight, double reach,
+             Operation *reader, double correction = 1);
   void addRounding(Value value, Operation *reader, double weight);
   void visit(Block &block);
   void weigh(Operation *op);
@@ -95,6 +110,7 @@ private:
   rt::DType low;
   llvm::SetVector<Value> upstream;
   DenseMap<Value, Facts> facts;
+  DenseMap<Value, Sketch> sketches;
   DenseMap<Operation *, SmallVector<Effect, 3>> effects;
   Profile profile;
 };
@@ -105,7 +121,7 @@ Profiler::Profiler(Workbench &bench, const Variant &model, const Score &score)
       low(codegen::toDType(bench.getLowType())),
       upstream(
           findUpstream(llvm::to_vector(llvm::make_first_range(score.missed)))) {
-  profile.runs = 1;
+  profile.runs = 2;
 }
 
 bool Profiler::isMove(Operation *op) const {
@@ -183,6 +199,7 @@ void Profiler::observe(Operation *op, ArrayRef<TensorRef> operands,
     if (!tensor || tensor->type != rt::DType::F32)
       return;
     auto [rounded, more] = roundDigits(*tensor, low);
+    sketches.insert_or_assign(value, Sketch(*tensor));
     facts[value].bulkNoise += findBulkError(rounded, *tensor);
     Distance &noise = facts[value].noise;
     noise = {noise.error + more.error, noise.norm + more.norm};
@@ -203,7 +220,44 @@ void Profiler::observe(Operation *op, ArrayRef<TensorRef> operands,
     effects[op] = planEffects(op);
   for (Effect &effect : effects[op])
     measure(op, effect, operands, results);
-  profile.runs = std::max(profile.runs, 1 + std::ssize(effects[op]));
+  profile.runs = std::max(profile.runs, 2 + std::ssize(effects[op]));
+}
+
+void Profiler::compare(Operation *op, ArrayRef<TensorRef>,
+                       ArrayRef<TensorRef> results) {
+  std::optional<OpId> id = getOpId(op);
+  if (!id)
+    return;
+  for (auto [value, tensor] :
+       llvm::zip(bench.getReference().ops.at(*id)->getResults(), results)) {
+    auto want = sketches.find(value);
+    if (!tensor || want == sketches.end())
+      continue;
+    Facts &known = facts[value];
+    double carried =
+        std::pow(Sketch(*tensor).findDistanceFrom(want->second).getRelative() /
+                     known.noise.getRelative(),
+                 2);
+    known.carried = std::isfinite(carried) ? carried : 0;
+  }
+}
+
+/// The mean error of some values, weighed by their noise.
+double Profiler::findCarried(ArrayRef<Value> values) const {
+  double error = 0, noise = 0;
+  for (Value value : values) {
+    double own = facts.lookup(value).noise.error;
+    error += own * facts.lookup(skipCasts(value)).carried;
+    noise += own;
+  }
+  return noise ? error / noise : 0;
+}
+
+/// Error that has passed through layers is magnified more than fresh rounding
+/// is, and a small bias in each gain would compound with depth. So the gains
+/// are scaled to give the error that the result really has.
+double Profiler::findCorrection(Value result, double expected) const {
+  return (findCarried(result) + 1) / (expected + 1);
 }
 
 void Profiler::addRounding(Value value, Operation *reader, double weight) {
@@ -218,21 +272,26 @@ void Profiler::addRounding(Value value, Operation *reader, double weight) {
 }
 
 /// Divides a weight among values by their noise.
-void Profiler::share(ArrayRef<Value> values, double weight, double reach,
-                     Operation *reader) {
+void Profiler::share(ArrayRef<Value> values, Weight weight, double reach,
+                     Operation *reader, double correction) {
   double total = 0;
   for (Value value : values)
     total += facts[value].noise.error;
   for (Value value : values) {
     Facts &known = facts[value];
-    double part = weight * (total ? known.noise.error / total
-                                  : 1.0 / static_cast<double>(values.size()));
-    known.weight += part;
+    double part = total ? known.noise.error / total
+                        : 1.0 / static_cast<double>(values.size());
+    known.weight.fresh += part * weight.fresh;
+    known.weight.carried += part * weight.carried * correction;
     known.reach = std::max(known.reach, reach);
     double relative = known.noise.getRelative();
+    // An activation's noise is fresh at first, and carried after an op or two.
+    double own = getConstant(skipCasts(value))
+                     ? weight.carried
+                     : std::sqrt(weight.fresh * weight.carried);
     if (reader)
       addRounding(value, reader,
-                  part + kLeastGain * reach * relative * relative);
+                  part * own + kLeastGain * reach * relative * relative);
   }
 }
 
@@ -242,20 +301,34 @@ void Profiler::weigh(Operation *op) {
     reach = std::max(reach, facts[result].reach);
     local += std::pow(facts[result].noise.getRelative(), 2);
   }
-  share(llvm::to_vector(op->getOperands()), 0, reach, nullptr);
-  for (const Effect &effect : effects.lookup(op)) {
-    double weight = 0;
+  share(llvm::to_vector(op->getOperands()), {}, reach, nullptr);
+  auto getOperands = [&](const Effect &effect) {
+    return llvm::map_to_vector(effect.operands,
+                               [&](unsigned i) { return op->getOperand(i); });
+  };
+  double correction = 1;
+  if (double noise = facts[op->getResult(0)].bulkNoise) {
+    double own = model.getLowType(op) ? 1 : 0, expected = own;
+    for (const Effect &effect : effects.at(op))
+      expected += effect.bulkMoved[0] / noise *
+                  std::max(findCarried(getOperands(effect)), own);
+    correction = findCorrection(op->getResult(0), expected);
+  }
+  for (const Effect &effect : effects.at(op)) {
+    Weight weight;
     for (auto [result, moved, bulk] :
          llvm::zip(op->getResults(), effect.moved, effect.bulkMoved)) {
       Facts known = facts[result];
       double relative = known.noise.norm ? moved / known.noise.norm : moved;
       local += relative;
-      weight += known.bulkNoise ? known.weight * bulk / known.bulkNoise
-                                : known.reach * relative;
+      auto pass = [&](double from) {
+        return known.bulkNoise ? from * bulk / known.bulkNoise
+                               : known.reach * relative;
+      };
+      weight.fresh += pass(known.weight.fresh);
+      weight.carried += pass(known.weight.carried);
     }
-    auto values = llvm::map_to_vector(
-        effect.operands, [&](unsigned i) { return op->getOperand(i); });
-    share(values, weight, reach, op);
+    share(getOperands(effect), weight, reach, op, correction);
   }
   profile.localErrors[op] = std::sqrt(local);
 }
@@ -270,8 +343,12 @@ void Profiler::visit(Block &block) {
     auto passBack = [&](ValueRange values) {
       for (Value value : values) {
         Facts known = facts.lookup(value);
-        share(getMoved(&op, value), known.weight, known.reach, nullptr);
-        share(getSources(value), 0, known.reach, nullptr);
+        SmallVector<Value> moved = getMoved(&op, value);
+        share(moved, known.weight, known.reach, nullptr,
+              op.getNumRegions() || !known.noise.error
+                  ? 1
+                  : findCorrection(value, findCarried(moved)));
+        share(getSources(value), {}, known.reach, nullptr);
       }
     };
     passBack(op.getResults());
@@ -287,9 +364,10 @@ Profile Profiler::finish() {
   for (auto [value, tolerance] : score.missed) {
     Facts &known = facts[value];
     known.reach = 1 / (tolerance * tolerance);
-    known.weight = known.reach * std::pow(known.noise.getRelative(), 2);
+    double weight = known.reach * std::pow(known.noise.getRelative(), 2);
+    known.weight = {weight, weight};
     if (toFloatSet(getElementType(value)))
-      addRounding(value, nullptr, known.weight);
+      addRounding(value, nullptr, weight);
   }
   func::FuncOp function = bench.getReference().function;
   visit(function.front());
@@ -301,10 +379,12 @@ FailureOr<Profile> measure::measureProfile(Workbench &bench,
                                            const SampleSet &samples,
                                            const Score &score) {
   Profiler profiler(bench, model, score);
-  Progress progress(bench.job.context, "measuring each op's error", 1);
+  Progress progress(bench.job.context, "measuring each op's error", 2);
   if (failed(bench.run(bench.getReference(), samples, score.worstSample,
                        progress,
-                       std::bind_front(&Profiler::observe, &profiler))))
+                       std::bind_front(&Profiler::observe, &profiler))) ||
+      failed(bench.run(model, samples, score.worstSample, progress,
+                       std::bind_front(&Profiler::compare, &profiler))))
     return failure();
   return profiler.finish();
 }

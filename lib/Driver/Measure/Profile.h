@@ -25,7 +25,8 @@ struct Profile {
 
 /// Runs the reference on the worst sample, and each op again with its operands
 /// rounded. That gives the factor by which the op passes error on, and these
-/// multiply from the outputs back. `model` is the form that got `score`.
+/// multiply from the outputs back. A run of `model`, the form that got `score`,
+/// corrects them.
 mlir::FailureOr<Profile> measureProfile(Workbench &bench, const Variant &model,
                                         const SampleSet &samples,
                                         const Score &score);
