@@ -11,6 +11,7 @@ amp_mlir_library(AmpAnalysis
   Hazards/Epsilon.cpp
   Hazards/Hazards.cpp
   Hazards/Overflow.cpp
+  Hazards/Sums.cpp
   Interval.cpp
   MinCut.cpp
   Painting/Canvas.cpp

@@ -67,14 +67,21 @@ SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
   return {};
 }
 
-Value amp::skipReshaping(Value value) {
+bool amp::picksExtremes(Operation *op) {
+  return isa<GlobalMaxPoolOp, MaxPoolOp, ReduceMaxOp, ReduceMinOp>(op) ||
+         isForeign(op, {"MaxPool", "TopK"});
+}
+
+Value amp::skipReshaping(Value value, bool inOrder) {
   // Without a limit, a long chain with many readers takes quadratic time.
   static constexpr int kMostSteps = 16;
   value = skipCasts(value);
-  for (int step = 0; step < kMostSteps && value.getDefiningOp() &&
-                     onlyReshapes(value.getDefiningOp());
-       ++step)
-    value = skipCasts(value.getDefiningOp()->getOperand(0));
+  for (int step = 0; step < kMostSteps; ++step) {
+    Operation *op = value.getDefiningOp();
+    if (!op || !onlyReshapes(op) || (inOrder && isa<TransposeOp>(op)))
+      break;
+    value = skipCasts(op->getOperand(0));
+  }
   return value;
 }
 

@@ -19,8 +19,12 @@ bool isAddition(mlir::Operation *op);
 /// The operands from which each element of the op's first result is picked.
 /// There are none for an op that computes.
 llvm::SmallVector<mlir::Value, 2> getPickedOperands(mlir::Operation *op);
-/// Looks through casts among floats, and ops that only reshape or repeat.
-mlir::Value skipReshaping(mlir::Value value);
+/// It picks the greatest or the least elements, which a mask is there to lose
+/// to.
+bool picksExtremes(mlir::Operation *op);
+/// Looks through casts among floats, and ops that only reshape, repeat or,
+/// unless `inOrder`, transpose.
+mlir::Value skipReshaping(mlir::Value value, bool inOrder = false);
 
 /// What flows into a result of If, Loop or Scan, or into an argument of its
 /// body.

@@ -10,7 +10,6 @@ import numpy as np
 from harness import build, noise
 
 ROWS, WIDTH = 16, 32
-LOWEST = np.finfo(np.float32).min
 
 
 def normal(*shape, scale=1.0, seed=1):
@@ -51,6 +50,7 @@ PADDED = {"x": normal(ROWS, WIDTH) * (np.arange(ROWS) < 12)[:, None].astype("f")
 MASK = {"mask": np.tril(np.ones((ROWS, ROWS), np.int64), -1)[::-1].copy()}
 POSITIONS = np.arange(3001, 3001 + ROWS).reshape(ROWS, 1)
 FREQUENCIES = (0.9 ** np.arange(WIDTH, dtype=np.float32)).reshape(1, WIDTH)
+UNEVEN = np.where(np.arange(WIDTH) < 4, 1e7, 1).astype("f")
 SCORES = "k = MatMul(x, B) t = Transpose(k) r = MatMul(h, t) s = Mul(r, scale)"
 ATTEND = "p = Softmax(m) v = MatMul(x, C) y = MatMul(p, v)"
 TURN = "c = Cos(a) s = Sin(a) u = Mul(h, c) v = Add(u, s) y = MatMul(v, B)"
@@ -122,6 +122,60 @@ HAZARDS = {
         {"x": normal(ROWS, WIDTH, scale=1e-4)},
         {"bank": np.abs(noise(WIDTH, WIDTH))},
     ),
+    "log of the labelled probability": Hazard(
+        "epsilon",
+        "z = Mul(h, eight) p = Softmax(z) w = Mul(p, labels) s = ReduceSum(w, last)"
+        " y = Log(s)",
+        {"labels": np.eye(ROWS, WIDTH, dtype="f")},
+        {"eight": 8.0},
+    ),
+    "inverse of a tanh": Hazard(
+        "epsilon",
+        "z = Add(h, two) t = Tanh(z) a = Atanh(t) y = MatMul(a, B)",
+    ),
+    "root of a difference": Hazard(
+        "epsilon",
+        "z = Add(h, four) t = Tanh(z) s = Mul(t, t) q = Sub(one, s) y = Sqrt(q)",
+        {"x": normal(ROWS, WIDTH, scale=0.1)},
+        {"four": 4.0},
+    ),
+    "channels that are tiny, and rescaled later": Hazard(
+        "magnitude",
+        "wide = MatMul(h, uneven) r = Mul(wide, back) y = MatMul(r, B)",
+        constants={"uneven": noise(WIDTH, WIDTH) / UNEVEN, "back": UNEVEN},
+        mendable=False,
+    ),
+    "a mask that fits, over a whole row": Hazard(
+        "magnitude",
+        f"{SCORES} f = Cast<to=1>(mask) i = Sub(one, f) b = Mul(i, lowest)"
+        f" m = Add(s, b) {ATTEND}",
+        MASK,
+        {"scale": 0.1, "lowest": -1e4},
+    ),
+    "softmax that is normalised late": Hazard(
+        "sum",
+        f"{SCORES} e = Exp(s) v = MatMul(x, C) wide = MatMul(e, v)"
+        " n = ReduceSum(e, last) q = Div(wide, n) y = MatMul(q, D)",
+        {"x": normal(ROWS, WIDTH, scale=1.5)},
+        {"scale": 0.4},
+    ),
+    "pooling by a mask": Hazard(
+        "sum",
+        "wide = MatMul(weights, h) n = ReduceSum(weights, last) y = Div(wide, n)",
+        {"x": normal(256, WIDTH) + 400, "weights": np.ones((2, 256), "f")},
+    ),
+    "a fraction of a length": Hazard(
+        "integer",
+        "s = Sigmoid(h) f = Cast<to=1>(length) t = Mul(s, f) y = Div(t, rate)",
+        {"length": np.full((ROWS, 1), 160000)},
+        {"rate": 16000.0},
+    ),
+    "Fourier features": Hazard(
+        "angle",
+        f"wide = MatMul(x, rates) a = Identity(wide) {TURN}",
+        constants={"rates": normal(WIDTH, WIDTH, scale=40)},
+        mendable=False,
+    ),
     "root mean square": Hazard(
         "square",
         "s = Mul(h, h) m = ReduceMean<axes=[-1]>(s) e = Add(m, eps) r = Sqrt(e)"
@@ -161,7 +215,7 @@ HAZARDS = {
         {"shift": np.full((1, 1), 11, "f")},
     ),
     "mean by a matrix product": Hazard(
-        "magnitude",
+        "sum",
         "o = Add(h, shift) wide = MatMul(ones, o) y = Div(wide, count)",
         {"x": normal(256, WIDTH)},
         {"shift": 700.0, "ones": np.ones((1, 256), "f"), "count": 256.0},

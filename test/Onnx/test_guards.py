@@ -105,3 +105,45 @@ def test_depth_alone_is_no_hazard(block, tmp_path):
     )
     summary = json.loads((tmp_path / "r.json").read_text())["summary"]
     assert summary["low_flops_share"] == 1
+
+
+HARMLESS = {
+    "masked maximum": "m = Where(keep, h, lowest) v = ReduceMax<axes=[0]>(m)",
+    "additive mask, then a maximum": "i = Sub(one, x) b = Mul(i, lowest) m = Add(h, b)"
+    " v = ReduceMax<axes=[0]>(m)",
+    "masked relu": "m = Where(keep, h, lowest) v = Relu(m)",
+    "scaled audio": "f = Cast<to=1>(pcm) v = Div(f, full)",
+    "one-hot": "o = OneHot(ids, depth, bits) v = Cast<to=1>(o)",
+}
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_no_false_alarm(name, tmp_path):
+    inputs = "float[8,8] x, bool[8,8] keep, int16[8,8] pcm, int64[8] ids"
+    nodes = f"h = MatMul(x, W0) {HARMLESS[name]} a = MatMul(v, W1) y = MatMul(a, W2)"
+    model = build(
+        f"g ({inputs}) => (float[?,8] y) {{ {nodes} }}",
+        one=np.float32(1),
+        lowest=np.float32(-1e9),
+        full=np.float32(32768),
+        depth=np.array(8),
+        bits=np.array([0, 1]),
+    )
+    assert "100.0% of matmul" in convert(tmp_path, model)[1]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "d = Sub(x, W0) c = Clip(d, eps) [end] y = Div(d, c)",
+        "t = Transpose(x) n = ReduceL2<axes=[1]>(t) [end] y = Div(x, n)",
+        "t = Transpose(x) m = ReduceMax<axes=[1]>(t) [end] y = Sub(x, m)",
+    ],
+)
+def test_a_lookalike_of_a_norm_has_no_bounds(nodes, tmp_path):
+    model = build(
+        f"g (float[8,8] x) => (float[8,8] y) {{ {nodes} }}", eps=np.float32(1e-3)
+    )
+    convert(tmp_path, model, "--report", tmp_path / "r.json")
+    last = json.loads((tmp_path / "r.json").read_text())["ops"][-1]
+    assert (last["name"], last["bounds"]) == ("end", None)

@@ -47,12 +47,12 @@ func.func @no_hazard(%x: !t, %mask: tensor<8x8xi64>) -> !t {
   %h = amp.matmul %x, %x : (!t, !t) -> !t
   %k = amp.matmul %x, %h : (!t, !t) -> !t
   %one = amp.constant dense<1.0> : !t
-  // A gate, a divisor that is at least 1, a mask that fits, and masking.
+  // A gate, a divisor that is at least 1, a small offset, and masking.
   %gated = amp.mul %h, %k : (!t, !t) -> !t
   %size = amp.abs %gated : (!t) -> !t
   %divisor = amp.add %size, %one : (!t, !t) -> !t
   %q = amp.div %gated, %divisor : (!t, !t) -> !t
-  %low = amp.constant dense<-1.0e4> : !t
+  %low = amp.constant dense<-20.0> : !t
   %masked = amp.add %q, %low : (!t, !t) -> !t
   %p = amp.softmax %masked : (!t) -> !t
   %m = amp.cast %mask : tensor<8x8xi64> to !t
@@ -69,9 +69,9 @@ func.func @mask(%x: !t, %keep: tensor<8x8xi1>) -> !t {
   // F16: amp.where {{.*}}leaves no headroom in f16", amp.type = f32
   %bias = amp.where %keep, %zero, %clamped : (tensor<8x8xi1>, !t, !t) -> !t
   // F16: amp.add {{.*}}overflows f16", amp.type = f32
-  // BF16: amp.add {{.*}}amp.type = bf16
+  // BF16: amp.add {{.*}}round them away in bf16", amp.type = f32
   %s = amp.add %h, %bias : (!t, !t) -> !t
-  // F16: amp.softmax {{.*}}amp.type = f32
+  // CHECK: amp.softmax {{.*}}amp.type = f32
   %p = amp.softmax %s : (!t) -> !t
   // CHECK: amp.mul {{.*}}amp.type = [[LOW]]
   %g = amp.mul %p, %h : (!t, !t) -> !t

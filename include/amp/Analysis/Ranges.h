@@ -28,9 +28,11 @@ enum class Origin : uint8_t {
 struct Range {
   /// What an activation is taken to reach where nothing says otherwise.
   static constexpr double kOrdinary = 4;
+  /// From here on a constant is a mask, or close to overflowing.
+  static constexpr double kHuge = 8192;
 
-  /// Holds every element but NaN, for any inputs that are not empty, up to
-  /// rounding.
+  /// Holds every element but NaN, up to rounding, as long as no tensor is
+  /// empty.
   Interval bounds;
   /// What the finite elements reach if inputs and activations are ordinary.
   /// Bounds through a few layers are too loose to act on, so this estimate
@@ -39,9 +41,19 @@ struct Range {
   Origin origin = Origin::FloatInput;
   /// Every element is an integer.
   bool whole = false;
+  /// The estimate's peak is a value that stands in for missing elements, as a
+  /// mask's -1e9 does. It says nothing of the others' scale.
+  bool hasSentinel = false;
 
   bool operator==(const Range &) const = default;
 };
+
+/// Whether constant factors within these bounds magnify some channels so much
+/// more than others that those channels must have been tiny.
+inline bool rescalesChannels(Interval factors) {
+  return factors.gap() > 0 && factors.peak() >= Range::kHuge / 2 &&
+         factors.peak() >= 1000 * factors.gap();
+}
 
 /// A forward dataflow analysis. Its results do not depend on where casts stand
 /// or on which constants are already narrowed to `low`, so they are the same

@@ -14,6 +14,8 @@ using namespace amp;
 /// A contraction over so few terms is an outer product, or transforms
 /// coordinates. It is no layer, and has no FLOPs to speak of.
 static constexpr double kFewTerms = 4;
+/// Nor is one whose weights are integers, or reach this: they are frequencies.
+static constexpr double kFrequency = 16;
 
 static bool isFromIntegers(const Range &range) {
   return range.origin == Origin::IntegerInput || range.origin == Origin::Count;
@@ -45,11 +47,14 @@ void HazardFinder::keepChain(const Pattern &pattern, OpOperand &use) {
         (producer && isNormalization(producer)))
       continue;
     if (producer && isContraction(producer)) {
-      bool readsIntegers =
+      bool isExact =
           llvm::any_of(producer->getOperands().take_front(2), [&](Value input) {
-            return isFromIntegers(ranges.get(input));
+            const Range &range = ranges.get(input);
+            return isFromIntegers(range) ||
+                   (range.origin == Origin::Constant &&
+                    (range.whole || range.likely.peak() >= kFrequency));
           });
-      if (!readsIntegers && countInnerSize(producer, shapes) > kFewTerms)
+      if (!isExact && countInnerSize(producer, shapes) > kFewTerms)
         continue;
     }
     keep(pattern, value);
@@ -107,6 +112,18 @@ bool HazardFinder::isLargeCount(const Range &range) const {
           (range.whole && range.origin != Origin::Constant));
 }
 
+/// A mask runs along a sequence or an image. A length or an image's size is a
+/// few numbers for each item of the batch.
+static bool mayBeMask(const ShapeFacts &facts) {
+  return !facts.shape ||
+         llvm::any_of(
+             ArrayRef(*facts.shape)
+                 .take_back(std::max<size_t>(facts.shape->size(), 2) - 1),
+             [](const Dim &size) {
+               return size.getConstant().value_or(INT64_MAX) > 4;
+             });
+}
+
 void HazardFinder::findCount(Operation *op) {
   if (isa<CastOp, ShapeOp, SizeOp>(op))
     return;
@@ -114,9 +131,10 @@ void HazardFinder::findCount(Operation *op) {
     const Range &range = ranges.get(use.get());
     if (!isMixable(getElementType(use.get())) || !isLargeCount(range))
       continue;
-    // An activation times an integer input is masking.
-    if (isa<MulOp>(op) && range.origin == Origin::IntegerInput &&
-        ranges.get(op->getResult(0)).origin >= Origin::FloatInput)
+    bool scalesActivation =
+        isa<MulOp>(op) && range.origin == Origin::IntegerInput &&
+        ranges.get(op->getResult(0)).origin >= Origin::FloatInput;
+    if (scalesActivation && mayBeMask(shapes.get(use.get())))
       continue;
     // A layer takes scaled or rounded values as it takes any others.
     if (isContraction(op) && !(range.whole && isFromIntegers(range)))
@@ -130,6 +148,32 @@ void HazardFinder::findCount(Operation *op) {
     // It stays in the sum, as ALiBi's positions do up to the softmax, and would
     // round the layer's part away.
     hazards.back().spreads =
-        isAddition(op) && ranges.get(op->getResult(0)).origin == Origin::Layer;
+        (isAddition(op) || scalesActivation) &&
+        ranges.get(op->getResult(0)).origin == Origin::Layer;
   }
+}
+
+/// A softmax sees only differences, so an offset must not round the scores that
+/// it is added to. A mask is one too, on a row that it covers whole.
+void HazardFinder::findOffset(Operation *op) {
+  if (!isa<AddOp, SubOp, SumOp>(op) ||
+      ranges.get(op->getResult(0)).origin != Origin::Layer)
+    return;
+  double offset = 0;
+  for (Value input : op->getOperands())
+    if (const Range &range = ranges.get(input); range.origin != Origin::Layer)
+      offset = std::max(offset, range.likely.peak());
+  if (offset >= largestExact / 8 &&
+      leadsTo(
+          op->getResult(0),
+          [](Operation *user) { return isa<LogSoftmaxOp, SoftmaxOp>(user); },
+          [](Operation *user) {
+            return isAddition(user) || isa<MaxOp>(user) ||
+                   !getPickedOperands(user).empty();
+          }))
+    keep({HazardKind::Magnitude, op,
+          llvm::formatv("it adds up to {0:e1} to a softmax's scores, which "
+                        "would round them away in {1}",
+                        offset, low)},
+         op->getResult(0), /*spreads=*/true);
 }

@@ -26,12 +26,54 @@ enum class Need : uint8_t {
 };
 } // namespace
 
+/// Each has 1 - x inside it.
+static bool isSteepAtOne(Operation *op) {
+  return isForeign(op, {"Acos", "Acosh", "Asin", "Atanh"});
+}
+
+/// The root of a difference magnifies its rounding, and is NaN if that turns it
+/// negative.
+static bool isRootOfDifference(Operation *op) {
+  if (!isa<SqrtOp>(op))
+    return false;
+  Operation *source = skipCasts(op->getOperand(0)).getDefiningOp();
+  for (int step = 0;
+       step < 2 && isa_and_present<AddOp, ClipOp, MaxOp, ReluOp>(source);
+       ++step)
+    source = skipCasts(source->getOperand(0)).getDefiningOp();
+  return isa_and_present<SubOp>(source);
+}
+
+static bool isProbability(Value value, const RangeAnalysis &ranges) {
+  const Range &range = ranges.get(value);
+  return range.origin == Origin::Layer && range.bounds.lo >= 0 &&
+         range.bounds.hi <= 1;
+}
+
+/// Whether it sums probabilities with weights that no layer gives, such as
+/// labels. It is then as small as they are, though no bound shows its sign.
+static bool weighsProbabilities(Value value, const RangeAnalysis &ranges) {
+  value = skipReshaping(value);
+  if (value.getDefiningOp<ReduceSumOp>() || value.getDefiningOp<ReduceMeanOp>())
+    value = skipReshaping(value.getDefiningOp()->getOperand(0));
+  Operation *op = value.getDefiningOp();
+  if (!op || !(isa<MulOp>(op) || isContraction(op) ||
+               isForeign(op, {"ScatterElements", "ScatterND"})))
+    return false;
+  auto layers =
+      llvm::filter_to_vector(getFloatSources(value), [&](Value source) {
+        return ranges.get(source).origin == Origin::Layer;
+      });
+  return layers.size() == 1 && isProbability(layers.front(), ranges);
+}
+
 /// The operand at whose zero the op has a pole, or null.
 static OpOperand *getPole(Operation *op, const RangeAnalysis &ranges) {
   if (isa<DivOp>(op))
     return &op->getOpOperand(1);
   bool hasPole =
-      isa<LogOp, ReciprocalOp>(op) ||
+      isa<LogOp, ReciprocalOp>(op) || isSteepAtOne(op) ||
+      isRootOfDifference(op) ||
       (isa<PowOp>(op) && ranges.get(op->getOperand(1)).bounds.lo < 0);
   return hasPole ? &op->getOpOperand(0) : nullptr;
 }
@@ -43,18 +85,20 @@ void HazardFinder::findEpsilon(Operation *op) {
            (range.origin == Origin::Constant ? leastNormal : kSafeGap);
   };
   OpOperand *pole = getPole(op, ranges);
-  if (!pole || !isMixable(getElementType(pole->get())) || isSafe(pole->get()))
+  if (!pole || !isMixable(getElementType(pole->get())) ||
+      (isSafe(pole->get()) && !isSteepAtOne(op)))
     return;
   StringRef role = isa<DivOp>(op) ? "divisor" : "argument";
+  StringRef point = isSteepAtOne(op) ? "1" : "zero";
   keep({HazardKind::Epsilon, op,
-        llvm::formatv("its {0} could round to zero in {1}", role, low)},
+        llvm::formatv("its {0} could round to {1} in {2}", role, point, low)},
        op->getResult(0), /*spreads=*/true);
 
   Pattern pattern{
       HazardKind::Epsilon, op,
-      llvm::formatv("it computes the {0} of {1}, which could round to zero in "
-                    "{2}",
-                    role, describe(op), low)};
+      llvm::formatv(
+          "it computes the {0} of {1}, which could round to {2} in {3}", role,
+          describe(op), point, low)};
   SmallVector<std::pair<Value, Need>> pending = {
       {skipCasts(pole->get()), Need::Itself}};
   while (!pending.empty()) {
@@ -62,7 +106,8 @@ void HazardFinder::findEpsilon(Operation *op) {
     Interval bounds = ranges.get(value).bounds;
     // An activation of either sign rounds by a share of itself, which only a
     // subtraction makes worse.
-    bool isSigned = bounds.lo < 0 && bounds.hi > 0;
+    bool isWeighted = isa<LogOp>(op) && weighsProbabilities(value, ranges);
+    bool isSigned = bounds.lo < 0 && bounds.hi > 0 && !isWeighted;
     if (need == Need::Digits && std::isinf(bounds.peak()))
       need = Need::Smallness;
     if ((need == Need::Smallness && (isSigned || isSafe(value))) ||
@@ -72,8 +117,11 @@ void HazardFinder::findEpsilon(Operation *op) {
     if (producer && isContraction(producer)) {
       // One of terms that are never negative is a sum like any other, as in a
       // mel filter bank or linear attention's denominator.
-      if (bounds.lo >= 0)
+      if (bounds.lo >= 0 || isWeighted)
         keep(pattern, value);
+      for (Value source : getFloatSources(value))
+        if (isWeighted && isProbability(source, ranges))
+          pending.emplace_back(source, Need::Smallness);
       continue;
     }
     bool moves = !producer || producer->getNumRegions() ||
@@ -91,7 +139,7 @@ void HazardFinder::findEpsilon(Operation *op) {
                     llvm::any_of(sources, [&](Value source) {
                       return ranges.get(source).bounds.lo < 0;
                     }));
-    if (cancels)
+    if (cancels || (need == Need::Itself && !moves && isSteepAtOne(op)))
       need = Need::Digits;
     else if (need == Need::Itself && !moves)
       need = Need::Smallness;

@@ -13,7 +13,10 @@ public:
   // Each looks for the patterns that `op` anchors.
   void findSquare(mlir::Operation *op);
   void findRunningSum(mlir::Operation *op);
+  void findWeightedSum(mlir::Operation *op);
+  void findRescaling(mlir::Operation *op);
   void findEpsilon(mlir::Operation *op);
+  void findOffset(mlir::Operation *op);
   void findAngle(mlir::Operation *op);
   void findIndex(mlir::Operation *op);
   void findCount(mlir::Operation *op);
@@ -49,5 +52,13 @@ private:
 
 /// The values that an op computes `value` from, or that flow into it.
 llvm::SmallVector<mlir::Value> getFloatSources(mlir::Value value);
+
+/// Whether an op that `ends` accepts reads `value`, within a few steps through
+/// ops that `passes` accepts.
+bool leadsTo(mlir::Value value,
+             llvm::function_ref<bool(mlir::Operation *)> ends,
+             llvm::function_ref<bool(mlir::Operation *)> passes);
+/// Goes back through ops that keep a value's size, give or take a constant.
+mlir::Value skipLinear(mlir::Value value, const RangeAnalysis &ranges);
 
 } // namespace amp

@@ -2,6 +2,7 @@
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Ops.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
@@ -23,6 +24,43 @@ SmallVector<Value> amp::getFloatSources(Value value) {
   llvm::erase_if(
       sources, [](Value source) { return !isMixable(getElementType(source)); });
   return sources;
+}
+
+bool amp::leadsTo(Value value, function_ref<bool(Operation *)> ends,
+                  function_ref<bool(Operation *)> passes) {
+  static constexpr int kMostSteps = 6;
+  static constexpr size_t kWidest = 64;
+  llvm::SetVector<Value> values;
+  values.insert(value);
+  for (int step = 0; step < kMostSteps && values.size() <= kWidest; ++step)
+    for (Value next : values.takeVector())
+      for (OpOperand *use : getUsesThroughCasts(next)) {
+        Operation *user = use->getOwner();
+        if (ends(user))
+          return true;
+        if (user->getNumResults() == 1 && passes(user))
+          values.insert(user->getResult(0));
+      }
+  return false;
+}
+
+Value amp::skipLinear(Value value, const RangeAnalysis &ranges) {
+  static constexpr int kMostSteps = 8;
+  for (int step = 0; step < kMostSteps; ++step) {
+    value = skipReshaping(value);
+    Operation *op = value.getDefiningOp();
+    if (!isa_and_present<AbsOp, AddOp, ClipOp, DivOp, MaxOp, MulOp, NegOp,
+                         ReluOp, SubOp>(op))
+      break;
+    auto varying = llvm::filter_to_vector(op->getOperands(), [&](Value input) {
+      return !isa<NoneType>(input.getType()) &&
+             ranges.get(input).origin != Origin::Constant;
+    });
+    if (varying.size() != 1)
+      break;
+    value = varying.front();
+  }
+  return skipReshaping(value);
 }
 
 HazardFinder::HazardFinder(const RangeAnalysis &ranges,
@@ -56,10 +94,12 @@ std::vector<Hazard> amp::findHazards(func::FuncOp function,
   HazardFinder finder(ranges, shapes, low);
   // An op in several patterns gives the first as its reason, so the more
   // telling come first.
-  for (auto find : {&HazardFinder::findAngle, &HazardFinder::findIndex,
-                    &HazardFinder::findSquare, &HazardFinder::findRunningSum,
-                    &HazardFinder::findEpsilon, &HazardFinder::findCount,
-                    &HazardFinder::findMagnitude})
+  for (auto find :
+       {&HazardFinder::findAngle, &HazardFinder::findIndex,
+        &HazardFinder::findSquare, &HazardFinder::findRunningSum,
+        &HazardFinder::findWeightedSum, &HazardFinder::findRescaling,
+        &HazardFinder::findEpsilon, &HazardFinder::findCount,
+        &HazardFinder::findMagnitude, &HazardFinder::findOffset})
     for (Operation *op : ops)
       (finder.*find)(op);
   return std::move(finder.hazards);

@@ -1,12 +1,10 @@
-// Hazards to the low type's range: huge and tiny values, squares and running
-// sums.
+// Hazards to the low type's range: huge and tiny values, and squares.
 
 #include "Hazards/Finder.h"
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
-#include "llvm/ADT/SetVector.h"
 
 #include <cmath>
 
@@ -63,26 +61,6 @@ void HazardFinder::findMagnitude(Operation *op) {
   }
 }
 
-/// Goes back through ops that keep a value's size, give or take a constant.
-static Value skipLinear(Value value, const RangeAnalysis &ranges) {
-  static constexpr int kMostSteps = 8;
-  for (int step = 0; step < kMostSteps; ++step) {
-    value = skipReshaping(value);
-    Operation *op = value.getDefiningOp();
-    if (!isa_and_present<AbsOp, AddOp, ClipOp, DivOp, MaxOp, MulOp, NegOp,
-                         ReluOp, SubOp>(op))
-      break;
-    auto varying = llvm::filter_to_vector(op->getOperands(), [&](Value input) {
-      return !isa<NoneType>(input.getType()) &&
-             ranges.get(input).origin != Origin::Constant;
-    });
-    if (varying.size() != 1)
-      break;
-    value = varying.front();
-  }
-  return skipReshaping(value);
-}
-
 bool HazardFinder::areLikeSized(Value a, Value b) const {
   a = skipLinear(a, ranges);
   b = skipLinear(b, ranges);
@@ -104,18 +82,12 @@ bool HazardFinder::areLikeSized(Value a, Value b) const {
 }
 
 static bool feedsSum(Value value) {
-  static constexpr size_t kMostValues = 8;
-  SmallVector<Value> values = {value};
-  for (size_t i = 0; i < std::min(values.size(), kMostValues); ++i)
-    for (OpOperand *use : getUsesThroughCasts(values[i])) {
-      Operation *user = use->getOwner();
-      if (isSummation(user) || isa<AveragePoolOp, GlobalAveragePoolOp>(user))
-        return true;
-      if (user->getNumResults() == 1 &&
-          skipReshaping(user->getResult(0)) == value)
-        values.push_back(user->getResult(0));
-    }
-  return false;
+  return leadsTo(
+      value,
+      [](Operation *op) {
+        return isSummation(op) || isa<AveragePoolOp, GlobalAveragePoolOp>(op);
+      },
+      [&](Operation *op) { return skipReshaping(op->getResult(0)) == value; });
 }
 
 void HazardFinder::findSquare(Operation *op) {
@@ -145,43 +117,38 @@ void HazardFinder::findSquare(Operation *op) {
          result, /*spreads=*/true);
 }
 
-/// A state that comes round through arithmetic alone gathers every trip's
-/// rounding, and stops growing once its terms are below its last digit.
-void HazardFinder::findRunningSum(Operation *op) {
-  if (!isa<LoopOp, ScanOp>(op))
+/// A constant fits if it does as a whole, so a few tiny channels of a weight
+/// would be lost, and with them all that their scale brings back.
+void HazardFinder::findRescaling(Operation *op) {
+  static constexpr int kMostSteps = 4;
+  if (!isa<BatchNormOp, DivOp, MulOp>(op))
     return;
-  for (BlockArgument state : op->getRegion(0).getArguments()) {
-    Inflow inflow = getInflow(state);
-    if (!inflow.isCarried || !isMixable(getElementType(state)))
-      continue;
-    llvm::SetVector<Value> before;
-    DenseMap<Value, SmallVector<Value, 2>> users;
-    before.insert(skipCasts(inflow.values.back()));
-    for (size_t i = 0; i < before.size(); ++i) {
-      Value value = before[i];
-      Operation *producer = value.getDefiningOp();
-      if (value == state ||
-          !op->getRegion(0).isAncestor(value.getParentRegion()) ||
-          (producer && (isContraction(producer) || isNormalization(producer) ||
-                        isa<SigmoidOp, SoftmaxOp, TanhOp>(producer))))
-        continue;
-      for (Value source : getFloatSources(value)) {
-        users[source].push_back(value);
-        before.insert(source);
-      }
-    }
-    llvm::SetVector<Value> cycle;
-    cycle.insert(state);
-    for (size_t i = 0; i < cycle.size(); ++i)
-      cycle.insert_range(users.lookup(cycle[i]));
-    if (llvm::none_of(cycle, [](Value value) {
-          return isa_and_present<AddOp, DivOp, MulOp, SubOp, SumOp>(
-              value.getDefiningOp());
-        }))
-      continue;
-    Pattern pattern{HazardKind::Sum, op,
-                    "it accumulates over the trips of " + describe(op)};
-    for (Value value : cycle)
-      keep(pattern, value, /*spreads=*/true);
+  unsigned data = isa<MulOp>(op) &&
+                  ranges.get(op->getOperand(0)).origin == Origin::Constant;
+  auto norm = dyn_cast<BatchNormOp>(op);
+  const Range &by =
+      ranges.get(norm ? norm.getVariance() : op->getOperand(1 - data));
+  Interval factors = isa<MulOp>(op) ? by.bounds : reciprocal(by.bounds);
+  if (norm) {
+    double epsilon = norm.getEpsilon().convertToDouble();
+    factors = pow(abs(by.bounds) + Interval{epsilon, epsilon}, {-0.5, -0.5});
+  }
+  if (!low.isF16() || by.origin != Origin::Constant ||
+      !rescalesChannels(factors))
+    return;
+  Pattern pattern{HazardKind::Magnitude, op,
+                  "some of its channels are too small for f16 until " +
+                      describe(op) + " rescales them"};
+  keep(pattern, op->getResult(0));
+  Value value = skipCasts(op->getOperand(data));
+  for (int step = 0; step < kMostSteps && value.getDefiningOp(); ++step) {
+    keep(pattern, value);
+    auto varying =
+        llvm::filter_to_vector(getFloatSources(value), [&](Value source) {
+          return ranges.get(source).origin != Origin::Constant;
+        });
+    if (isContraction(value.getDefiningOp()) || varying.size() != 1)
+      break;
+    value = varying.front();
   }
 }

@@ -1,7 +1,9 @@
 // What pins, lists and the values of constants decide.
 
 #include "Painting/Canvas.h"
+#include "Roles.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace amp;
@@ -71,6 +73,7 @@ LogicalResult amp::applyLists(Canvas &canvas) {
 }
 
 /// A clear op only moves the constant, so its consumers are bound as it is.
+/// Unless the constant `spreads`, that ends where it loses to other values.
 void amp::keepUnfitConstantsWide(Canvas &canvas, bool spreads) {
   auto keep = [&](SlotId id, const std::string &reason, Operation *cause) {
     canvas.settle(id, canvas.getWide(id), Ground::UnfitConstant, reason, cause);
@@ -93,7 +96,9 @@ void amp::keepUnfitConstantsWide(Canvas &canvas, bool spreads) {
     for (SlotId next : canvas.nodes[id].consumers)
       if (canvas.isOn(id, List::Clear) && canvas.isFree(next)) {
         keep(next, canvas.nodes[id].choice.reason, cause);
-        carriers.emplace_back(next, cause);
+        if (spreads || !(picksExtremes(canvas.getOp(next)) ||
+                         isa<ReluOp>(canvas.getOp(next))))
+          carriers.emplace_back(next, cause);
       }
   }
 }

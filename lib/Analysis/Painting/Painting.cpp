@@ -53,8 +53,10 @@ FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
   std::vector<Choice> choices;
   choices.reserve(canvas.nodes.size());
   for (auto [slot, node] : llvm::zip(canvas.slots, canvas.nodes)) {
-    if (!slot.definitions.empty())
-      node.choice.bounds = ranges.get(slot.definitions.front()).bounds;
+    for (auto [index, value] : llvm::enumerate(slot.definitions)) {
+      Interval bounds = ranges.get(value).bounds;
+      node.choice.bounds = index ? hull(node.choice.bounds, bounds) : bounds;
+    }
     choices.push_back(std::move(node.choice));
   }
   return choices;

@@ -9,9 +9,6 @@ using namespace amp;
 
 /// How many elements stand for a large constant in its estimate.
 static constexpr int64_t kSampleSize = 2048;
-/// From here on even one element is no outlier to pass over: it is a mask, or
-/// close to overflowing.
-static constexpr double kHuge = 8192;
 
 static double readFloat(const char *bytes, FloatType type) {
   uint64_t bits = 0;
@@ -61,7 +58,7 @@ ConstantRanges::Entry ConstantRanges::ofFloats(ElementsAttr elements) const {
   // for both. So the estimate is four deviations of the normal distribution
   // that has the same ninth decile.
   double reach = largest;
-  if (largest < kHuge && !magnitudes.empty()) {
+  if (largest < Range::kHuge && !magnitudes.empty()) {
     auto decile = magnitudes.begin() + magnitudes.size() * 9 / 10;
     std::ranges::nth_element(magnitudes, decile);
     reach = std::clamp(2.4 * *decile, largest / 1024, largest);
@@ -73,6 +70,8 @@ ConstantRanges::Entry ConstantRanges::ofFloats(ElementsAttr elements) const {
                  whole};
   entry.density =
       std::max<double>(magnitudes.size(), 1) / std::max<double>(taken, 1);
+  entry.range.hasSentinel = largest >= Range::kHuge && entry.density < 1 &&
+                            (bounds.lo == 0 || bounds.hi == 0);
   return entry;
 }
 

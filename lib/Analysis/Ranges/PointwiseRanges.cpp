@@ -31,12 +31,13 @@ static Range mapRectifying(Range x, double least) {
 }
 
 static Range negateRange(Range x) {
-  return {-x.bounds, -x.likely, x.origin, x.whole};
+  return {-x.bounds, -x.likely, x.origin, x.whole, x.hasSentinel};
 }
 
 static Range addRanges(Range a, Range b) {
   Range sum{a.bounds + b.bounds, a.likely + b.likely,
-            std::max(a.origin, b.origin), a.whole && b.whole};
+            std::max(a.origin, b.origin), a.whole && b.whole,
+            a.hasSentinel || b.hasSentinel};
   if (std::min(a.origin, b.origin) < Origin::FloatInput)
     return sum;
   // Activations do not peak together, so a residual stream grows as a root.
@@ -51,7 +52,19 @@ static Range addRanges(Range a, Range b) {
 
 static Range multiplyRanges(Range a, Range b) {
   Range product{a.bounds * b.bounds, a.likely * b.likely,
-                std::max(a.origin, b.origin), a.whole && b.whole};
+                std::max(a.origin, b.origin), a.whole && b.whole,
+                a.hasSentinel || b.hasSentinel};
+  if (a.origin == Origin::Constant)
+    std::swap(a, b);
+  if (b.origin == Origin::Constant && a.origin != Origin::Constant) {
+    product.hasSentinel |=
+        isSentinel(b) && a.origin != Origin::Layer && a.likely.peak() <= 1;
+    // Integers are scaled down because they are large, as audio samples are.
+    if (a.origin <= Origin::Count && a.bounds.peak() > 1 && b.likely.peak() < 1)
+      product.likely = hull(product.likely, kOrdinaryInterval);
+    else if (rescalesChannels(b.bounds))
+      product.likely = a.likely * Interval{b.bounds.gap(), b.bounds.gap()};
+  }
   double lesser = std::min(a.likely.peak(), b.likely.peak());
   if (std::min(a.origin, b.origin) >= Origin::FloatInput && lesser > 1 &&
       lesser <= kNeutralFactor)
@@ -95,11 +108,19 @@ static Range pickRange(Range a, Range b, bool greater) {
           std::max(a.origin, b.origin), a.whole && b.whole};
 }
 
-/// 1 - m and m - 1 show that the integer input m is a mask, not a count.
-static bool flipsMask(Range a, Range b) {
-  auto isOne = [](Range x) { return x.bounds == Interval{1, 1}; };
-  return (isOne(a) && b.origin == Origin::IntegerInput) ||
-         (isOne(b) && a.origin == Origin::IntegerInput);
+/// 1 - m and m - 1 show that the input m is a mask, not a count or a feature.
+static std::optional<Range> getRangeOfFlippedMask(const Transfer &rule) {
+  for (unsigned side : {0U, 1U}) {
+    Value mask = rule.op->getOperand(side);
+    Origin origin = rule.get(mask).origin;
+    if (rule.operand(1 - side).bounds == Interval{1, 1} &&
+        (origin == Origin::IntegerInput ||
+         (origin == Origin::FloatInput &&
+          isa<BlockArgument>(skipReshaping(mask)))))
+      return Range{rule.operand(0).bounds - rule.operand(1).bounds,
+                   side ? Interval{0, 1} : Interval{-1, 0}};
+  }
+  return std::nullopt;
 }
 
 static std::optional<Range> getRangeOfActivation(Operation *op, Range x) {
@@ -163,12 +184,8 @@ std::optional<Range> Transfer::ofPointwise() const {
       TypeSwitch<Operation *, std::optional<Range>>(op)
           .Case<AddOp, SumOp>([&](auto) { return fold(addRanges); })
           .Case([&](SubOp) {
-            Range difference = addRanges(x, negateRange(operand(1)));
-            if (flipsMask(x, operand(1))) {
-              difference.origin = Origin::FloatInput;
-              difference.whole = false;
-            }
-            return difference;
+            return getRangeOfFlippedMask(*this).value_or(
+                addRanges(x, negateRange(operand(1))));
           })
           .Case([&](MeanOp) {
             Range mean = fold(join);
@@ -176,8 +193,15 @@ std::optional<Range> Transfer::ofPointwise() const {
             return mean;
           })
           .Case([&](MulOp) { return multiplyRanges(x, operand(1)); })
-          .Case(
-              [&](DivOp) { return multiplyRanges(x, invertRange(operand(1))); })
+          .Case([&](DivOp) {
+            Range quotient = multiplyRanges(x, invertRange(operand(1)));
+            // Dividing by an activation normalises, whatever the two estimates
+            // say.
+            if (operand(1).origin == Origin::Layer)
+              quotient.likely =
+                  hull(quotient.likely, clamp(x.likely, kOrdinaryInterval));
+            return quotient;
+          })
           .Case([&](ReciprocalOp) { return invertRange(x); })
           .Case([&](PowOp) { return raiseRange(x, operand(1)); })
           .Case([&](ModOp) {

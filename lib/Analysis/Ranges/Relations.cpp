@@ -12,6 +12,12 @@
 using namespace mlir;
 using namespace amp;
 
+/// The rules take it that a reduced value is broadcast back along the axes that
+/// it was reduced over, which a transpose would upset.
+static Value skipLayout(Value value) {
+  return skipReshaping(value, /*inOrder=*/true);
+}
+
 namespace {
 /// How a value v follows a subject x, element by element after broadcasting. If
 /// the power is positive, |v| >= factor * |x|^power. Otherwise |v| is at most
@@ -26,7 +32,7 @@ struct Relation {
 class RelationFinder {
 public:
   RelationFinder(const Transfer &rule, Value subject)
-      : rule(rule), subject(skipReshaping(subject)) {}
+      : rule(rule), subject(skipLayout(subject)) {}
   std::optional<Relation> find(Value value);
 
 private:
@@ -50,13 +56,15 @@ private:
 
 /// Exporters repeat an expression rather than share it.
 static bool isSameValue(Value a, Value b, int depth = 2) {
-  a = skipReshaping(a);
-  b = skipReshaping(b);
+  a = skipLayout(a);
+  b = skipLayout(b);
   Operation *x = a.getDefiningOp(), *y = b.getDefiningOp();
   if (a == b || !depth || !x || !y || x->getName() != y->getName())
     return a == b;
-  if (isa<ReduceMeanOp>(x))
-    return a.getType() == b.getType() &&
+  if (auto mean = dyn_cast<ReduceMeanOp>(x))
+    return getConstant(mean.getAxes()) &&
+           getConstant(mean.getAxes()) ==
+               getConstant(cast<ReduceMeanOp>(y).getAxes()) &&
            isSameValue(x->getOperand(0), y->getOperand(0), 0);
   return isa<SubOp>(x) &&
          isSameValue(x->getOperand(0), y->getOperand(0), depth - 1) &&
@@ -65,7 +73,7 @@ static bool isSameValue(Value a, Value b, int depth = 2) {
 
 /// What `value` is the square of, or null.
 static Value getSquared(const Transfer &rule, Value value) {
-  Operation *op = skipReshaping(value).getDefiningOp();
+  Operation *op = skipLayout(value).getDefiningOp();
   bool squares =
       (isa_and_present<MulOp>(op) &&
        skipCasts(op->getOperand(0)) == skipCasts(op->getOperand(1))) ||
@@ -87,7 +95,7 @@ std::optional<Relation> RelationFinder::findScaled(Value value, Interval by) {
 std::optional<Relation> RelationFinder::findVariance(SubOp difference) {
   auto centred = subject.getDefiningOp<SubOp>();
   auto meanSquare =
-      skipReshaping(difference.getLhs()).getDefiningOp<ReduceMeanOp>();
+      skipLayout(difference.getLhs()).getDefiningOp<ReduceMeanOp>();
   if (!centred || !meanSquare)
     return std::nullopt;
   Value x = getSquared(rule, meanSquare.getInput());
@@ -123,17 +131,17 @@ std::optional<Relation> RelationFinder::findThrough(Operation *op) {
                                       : std::nullopt;
   }
 
-  // These only grow what is not negative.
+  // These only grow what is not negative, as a variance never is.
   auto growing = [&](Value value) {
-    return isNonNegative(value) || skipCasts(value).getDefiningOp<SubOp>()
-               ? findGrowing(value)
-               : std::nullopt;
+    if (isNonNegative(value))
+      return findGrowing(value);
+    auto variance = skipLayout(value).getDefiningOp<SubOp>();
+    return variance ? findVariance(variance) : std::nullopt;
   };
   // A limit of the largest float is how old opsets say that there is none.
   if (isa<ReduceSumOp, ReduceMaxOp, ReluOp>(op) ||
       (clip && (!clip.getMax() || rule.get(clip.getMax()).bounds.lo > 1e38)))
-    return isNonNegative(first) || isa<ReluOp, ClipOp>(op) ? growing(first)
-                                                           : std::nullopt;
+    return growing(first);
   if (isa<ReduceMeanOp>(op) && isNonNegative(first)) {
     std::optional<Relation> found = findGrowing(first);
     if (found)
@@ -168,7 +176,7 @@ std::optional<Relation> RelationFinder::findThrough(Operation *op) {
 std::optional<Relation> RelationFinder::find(Value value) {
   if (isSameValue(value, subject))
     return Relation();
-  Operation *op = skipReshaping(value).getDefiningOp();
+  Operation *op = skipLayout(value).getDefiningOp();
   --budget;
   return op && op->getNumOperands() && budget > 0 ? findThrough(op)
                                                   : std::nullopt;
@@ -179,7 +187,7 @@ std::optional<Interval> Transfer::relateOperands() const {
     return std::nullopt;
   Value lhs = op->getOperand(0), rhs = op->getOperand(1);
   if (isa<SubOp>(op)) {
-    auto greatest = skipReshaping(rhs).getDefiningOp<ReduceMaxOp>();
+    auto greatest = skipLayout(rhs).getDefiningOp<ReduceMaxOp>();
     return greatest && isSameValue(greatest.getInput(), lhs)
                ? std::optional(-kNonNegative)
                : std::nullopt;

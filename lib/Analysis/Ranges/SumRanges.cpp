@@ -13,6 +13,9 @@ using namespace amp;
 
 /// No reduction has more terms than a 32-bit index can reach.
 static constexpr double kMostTerms = 0x1p31;
+/// A sum over a dynamic size is expected to have at least these terms. Costs
+/// can guess low, but overflow comes with the longest input.
+static constexpr double kLongAxis = 512;
 /// A layer's estimate within this factor of 1 says nothing, and must not
 /// compound from layer to layer.
 static constexpr double kUnremarkable = 1024;
@@ -37,7 +40,7 @@ static Interval estimateSum(Interval x, double terms) {
 TermCount Transfer::countTerms(Operation *reduction) const {
   Value input = reduction->getOperand(0), result = reduction->getResult(0);
   const auto &from = shapes.get(input).shape, &to = shapes.get(result).shape;
-  TermCount unknown{{1, kMostTerms}, Symbols::kGuess};
+  TermCount unknown{{1, kMostTerms}, kLongAxis};
   if (!from || !to)
     return unknown;
   Dim terms = product(*from).divideExactly(product(*to));
@@ -46,7 +49,7 @@ TermCount Transfer::countTerms(Operation *reduction) const {
     return {{count, count}, count};
   }
   if (terms.isKnown())
-    unknown.likely = std::max(shapes.getSymbols().estimate(terms), 1.0);
+    unknown.likely = std::max(shapes.getSymbols().estimate(terms), kLongAxis);
   return unknown;
 }
 
@@ -94,8 +97,13 @@ std::optional<Range> Transfer::ofReduction() const {
   return sum;
 }
 
-/// An Einsum such as "ij,ij->i" of one tensor with itself.
-static bool sumsSquares(Operation *op) {
+/// The dot products of vectors with themselves: a row times a column, or an
+/// Einsum such as "ij,ij->i".
+static bool sumsSquares(Operation *op, const ShapeAnalysis &shapes) {
+  if (const auto &shape = shapes.get(op->getResult(0)).shape;
+      isa<MatmulOp>(op) && shape && shape->size() >= 2)
+    return shape->back().is(1) && shape->end()[-2].is(1) &&
+           skipReshaping(op->getOperand(0)) == skipReshaping(op->getOperand(1));
   auto parameters = isForeign(op, {"Einsum"})
                         ? cast<ForeignOp>(op).getParametersAttr()
                         : nullptr;
@@ -112,9 +120,9 @@ Range Transfer::ofContraction() const {
       isForeign(op, {"Attention", "GRU", "LSTM", "RNN"}) ||
       (isForeign(op, {"Einsum"}) && op->getNumOperands() > 2))
     return {.origin = Origin::Layer};
-  Range a = operand(0), b = operand(1);
+  Range a = dropSentinel(operand(0)), b = dropSentinel(operand(1));
   Range result{.origin = Origin::Layer};
-  if ((a.bounds.lo >= 0 && b.bounds.lo >= 0) || sumsSquares(op))
+  if ((a.bounds.lo >= 0 && b.bounds.lo >= 0) || sumsSquares(op, shapes))
     result.bounds = kNonNegative;
 
   double terms = std::max(countInnerSize(op, shapes), 1.0);

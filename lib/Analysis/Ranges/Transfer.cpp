@@ -17,7 +17,21 @@ static constexpr Range kZeroRange{{0, 0}, {0, 0}, Origin::Constant, true};
 
 Range amp::join(const Range &a, const Range &b) {
   return {hull(a.bounds, b.bounds), hull(a.likely, b.likely),
-          std::max(a.origin, b.origin), a.whole && b.whole};
+          std::max(a.origin, b.origin), a.whole && b.whole,
+          a.hasSentinel || b.hasSentinel ||
+              (a != b && (isSentinel(a) || isSentinel(b)))};
+}
+
+bool amp::isSentinel(const Range &range) {
+  return range.origin == Origin::Constant &&
+         range.bounds.lo == range.bounds.hi &&
+         range.likely.peak() >= Range::kHuge;
+}
+
+Range amp::dropSentinel(Range range) {
+  if (std::exchange(range.hasSentinel, false))
+    range.likely = clamp(range.likely, kOrdinaryInterval);
+  return range;
 }
 
 Range amp::getRangeOfType(Type type, Origin origin) {
@@ -74,22 +88,16 @@ static Range getRangeOfCast(Range input, Type to) {
   return fitInteger(input, to);
 }
 
-/// A mask's large negative values are there to lose to any other.
-static Range dropMask(Range range) {
-  if (range.likely.hi > 0)
-    range.likely.lo =
-        std::max(range.likely.lo, -std::max(range.likely.hi, Range::kOrdinary));
-  return range;
-}
-
 static std::optional<Range> getRangeOfMove(const Transfer &rule) {
   Operation *op = rule.op;
   if (SmallVector<Value, 2> picked = getPickedOperands(op); !picked.empty()) {
     Range range = rule.get(picked.front());
     for (Value other : llvm::drop_begin(picked))
       range = join(range, rule.get(other));
-    return isa<ReduceMaxOp>(op) ? dropMask(range) : range;
+    return picksExtremes(op) ? dropSentinel(range) : range;
   }
+  if (isForeign(op, {"OneHot"}) && op->getNumOperands() == 3)
+    return rule.operand(2);
   if (auto pad = dyn_cast<PadOp>(op))
     return join(rule.operand(0),
                 pad.getFill() ? rule.get(pad.getFill()) : kZeroRange);

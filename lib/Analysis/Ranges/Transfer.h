@@ -11,6 +11,10 @@ inline constexpr Interval kNonNegative{0, Interval::kInfinity};
 
 /// Holds whatever either holds.
 Range join(const Range &a, const Range &b);
+/// A huge constant whose elements are all the same.
+bool isSentinel(const Range &range);
+/// The range of the elements that are no sentinels.
+Range dropSentinel(Range range);
 /// All that the type says of a value.
 Range getRangeOfType(mlir::Type type, Origin origin);
 
