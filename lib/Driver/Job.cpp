@@ -124,6 +124,7 @@ LogicalResult Job::applyInputShapes() {
                              names[index]))
         continue;
       matched = true;
+      declaredInputs.try_emplace(index, function->getArgumentTypes()[index]);
       if (failed(setInputShape(*function, index, shape)))
         return failure();
     }

@@ -58,6 +58,9 @@ public:
   std::unique_ptr<SourceModel> source;
   mlir::OwningOpRef<mlir::ModuleOp> module;
 
+  /// The types of the inputs that --input-shape narrowed, as they were.
+  llvm::DenseMap<unsigned, mlir::Type> declaredInputs;
+
   Summary before;
   /// The module before the passes.
   Outcome arrival;

@@ -90,7 +90,8 @@ LogicalResult Runner::openBackend(std::optional<rt::DeviceKind> device) {
 
 LogicalResult Runner::fitToSample(func::FuncOp function) {
   if (failed(job.freezeDefaults(function, [&](StringRef name) {
-        return sample && sample->find(name);
+        return sample &&
+               (sample->find(name) || sample->refusals.contains(name));
       })))
     return failure();
   if (!sample)
@@ -102,12 +103,7 @@ LogicalResult Runner::fitToSample(func::FuncOp function) {
       fits &= succeeded(job.setInputShape(function, i, array->dims));
       continue;
     }
-    fits = false;
-    auto names = llvm::map_to_vector(sample->arrays,
-                                     [](auto &array) { return array.name; });
-    job.error(sample->origin)
-        << "the input '" << name
-        << "' is missing; the arrays are: " << llvm::join(names, ", ");
+    fits &= succeeded(reportMissing(job, *sample, name));
   }
   return success(fits);
 }

@@ -18,15 +18,25 @@ const rt::Tensor *Sample::find(StringRef name) const {
   return nullptr;
 }
 
+std::vector<std::string> Sample::getNames() const {
+  std::vector<std::string> names;
+  names.reserve(arrays.size() + refusals.size());
+  for (const NamedTensor &array : arrays)
+    names.push_back(array.name);
+  llvm::append_range(names, llvm::make_first_range(refusals));
+  return names;
+}
+
 std::string Sample::getOriginOf(StringRef name) const {
   return paths.contains(name) ? paths.at(name) : origin;
 }
 
 /// An empty `name` means an archive.
 static rt::Expected<std::vector<NamedTensor>>
-readArrays(const std::string &name, const std::string &path) {
+readArrays(const std::string &name, const std::string &path,
+           Refusals &refusals) {
   if (name.empty())
-    return readNpz(path);
+    return readNpz(path, &refusals);
   rt::Expected<rt::Tensor> array = readNpy(path);
   if (!array.ok())
     return array.status();
@@ -39,7 +49,8 @@ static LogicalResult readFile(Job &job, const std::string &name,
                               const std::string &path, Sample &sample) {
   if (failed(job.requireInput(path)))
     return failure();
-  auto arrays = readArrays(name, path);
+  Refusals refusals;
+  auto arrays = readArrays(name, path, refusals);
   if (!arrays.ok()) {
     std::string message = arrays.status().message();
     StringRef cause = message;
@@ -48,6 +59,9 @@ static LogicalResult readFile(Job &job, const std::string &name,
                            << (name.empty() ? "it" : "the array '" + name + "'")
                            << ": " << cause;
   }
+  for (const auto &[other, cause] : refusals)
+    sample.paths.try_emplace(other, path);
+  sample.refusals.merge(refusals);
   for (NamedTensor &array : *arrays) {
     if (sample.find(array.name))
       return job.error(path) << "the input '" << array.name
@@ -176,8 +190,11 @@ FailureOr<rt::Tensor> amp::convertInput(Job &job, const Sample &sample,
 
 LogicalResult amp::reportMissing(Job &job, const Sample &sample,
                                  StringRef name) {
-  auto names = llvm::map_to_vector(sample.arrays,
-                                   [](auto &array) { return array.name; });
+  if (auto refusal = sample.refusals.find(name);
+      refusal != sample.refusals.end())
+    return job.error(sample.getOriginOf(name))
+           << "cannot read the array '" << name << "': " << refusal->second;
+  std::vector<std::string> names = sample.getNames();
   return job.error(sample.origin)
          << "the input '" << name << "' is missing; "
          << (names.empty() ? "there are no arrays" : "the arrays are: ")
@@ -207,10 +224,9 @@ amp::bindSample(Job &job, const Sample &sample, ArrayRef<rt::Port> inputs) {
       return failure();
     tensors.push_back(std::move(*tensor));
   }
-  for (const NamedTensor &array : sample.arrays)
-    if (llvm::none_of(inputs, [&](const rt::Port &input) {
-          return input.name == array.name;
-        }))
-      warnOfUnused(job, sample, array.name);
+  for (const std::string &name : sample.getNames())
+    if (llvm::none_of(
+            inputs, [&](const rt::Port &input) { return input.name == name; }))
+      warnOfUnused(job, sample, name);
   return tensors;
 }

@@ -13,7 +13,10 @@ struct Sample {
   std::vector<NamedTensor> arrays;
   /// The file of each array that has one.
   llvm::StringMap<std::string> paths;
+  /// The arrays of other kinds, such as strings, which no input can take.
+  Refusals refusals;
 
+  std::vector<std::string> getNames() const;
   const rt::Tensor *find(llvm::StringRef name) const;
   std::string getOriginOf(llvm::StringRef name) const;
 };
@@ -49,6 +52,7 @@ Sample makeRandomSample(llvm::ArrayRef<rt::Port> inputs, unsigned seed = 0);
 mlir::FailureOr<rt::Tensor> convertInput(Job &job, const Sample &sample,
                                          llvm::StringRef name, rt::DType type);
 
+/// Or why its array could not be read.
 mlir::LogicalResult reportMissing(Job &job, const Sample &sample,
                                   llvm::StringRef name);
 void warnOfUnused(Job &job, const Sample &sample, llvm::StringRef name);

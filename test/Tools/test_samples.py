@@ -109,13 +109,55 @@ def test_an_input_with_a_default_may_be_left_out():
     onnx.save(build(text), "default.onnx")
     np.savez("a.npz", x=X)
     np.savez("b.npz", x=X, W0=2 * noise(8, 8))
+    np.savez("c.npz", x=X, W0="cat")
+    assert "'W0': its dtype" in refuse("--calibrate", "c.npz", model="default.onnx")
     assert measure("default.onnx", "a.npz")[1] == span(X)
     assert measure("default.onnx", "b.npz")[1] == span(2 * X)
 
 
-def test_an_unused_array_is_warned_of_once():
+def test_a_plan_is_calibrated_on_other_lengths_than_its_own():
+    Path("set").mkdir()
+    np.savez("set/a.npz", x=X[:2])
+    np.savez("set/b.npz", x=1e6 * X)
+    flags = ["-o", "one.plan", "--target", "sm_90", "--input-shape", "x=1x8"]
+    flags += ["--calibrate", "set", "--tolerance", "1e-5", "--verify", "set"]
+    report = json.loads(tool("amp-opt", "one.onnx", *flags, "--report", "-").stdout)
+    (op,) = (op for op in report["ops"] if op["name"] == "project")
+    assert (op["type"], op["measured"]) == ("f32", span(X[:2], 1e6 * X))
+    (port,) = json.loads(Path("one.plan/plan.json").read_text())["inputs"]
+    assert port["dims"] == [1, 8]
+    np.savez("set/c.npz", x=X.T)
+    said = tool("amp-opt", "one.onnx", *flags, status=1).stderr
+    assert "'x' must be ?x8, but is 8x3" in said
+
+
+def test_ops_that_no_sample_reaches_are_warned_of():
+    text = """g (float[N,8] x, bool c) => (float[N,8] y) {
+      y = If(c) <then_branch = a () => (float[N,8] p) { p = Identity(x) },
+        else_branch = b () => (float[N,8] q) { [rare] q = MatMul(x, W0) }> }"""
+    onnx.save(build(text), "if.onnx")
+    np.savez("then.npz", x=X, c=True)
+    np.savez("else.npz", x=X, c=False)
+    for flag in FLAGS:
+        said = tool("amp-opt", "if.onnx", flag, "then.npz").stderr
+        assert f"MatMul 'rare' went low, but never ran on the samples of {flag}" in said
+        said = tool("amp-opt", "if.onnx", flag, "then.npz", flag, "else.npz").stderr
+        assert "never ran" not in said
+
+
+def test_amp_run_refuses_strings_only_for_an_input():
+    np.savez("s.npz", x=X, label="cat")
+    said = tool("amp-run", "one.onnx", "--interpret", "--inputs", "s.npz").stderr
+    assert "the model has no input 'label'" in said
+    np.savez("s.npz", x=X.astype(str))
+    said = tool("amp-run", "one.onnx", "--inputs", "s.npz", status=1).stderr
+    assert "array 'x': its dtype" in said
+
+
+@pytest.mark.parametrize("label", [IDS, "cat", 1j], ids=["int", "str", "complex"])
+def test_an_unused_array_is_warned_of_once(label):
     for name in "ab":
-        np.savez(name, x=X, label=IDS)
+        np.savez(name, x=X, label=label)
     said = tool("amp-opt", "one.onnx", "--calibrate", ".").stderr
     assert said.count("the model has no input 'label'") == 1
 
@@ -138,6 +180,9 @@ def spoil(value, dtype=np.float32):
         ({"x": X, "ids": IDS + 0.5}, "'ids' must be i64, but is f64"),
         ({"x": X, "ids": IDS + 1}, "'ids' holds the index 8"),
         ({"x": X.astype(object), "ids": IDS}, "array 'x': it holds pickled"),
+        ({"x": X, "ids": IDS, "spare": {}}, "array 'spare': it holds pickled"),
+        ({"x": X.astype(int), "ids": IDS}, "'x' must be f32, but is i64"),
+        ({"x": X.astype(np.longdouble), "ids": IDS}, "float16, float32 or float64"),
         ({"x": X.astype(str), "ids": IDS}, "array 'x': its dtype"),
     ],
 )

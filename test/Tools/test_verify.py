@@ -194,6 +194,39 @@ def test_a_low_output_that_overflows_is_blamed():
     assert "MatMul 'grow' becomes inf in the output's type" in said
 
 
+@pytest.mark.parametrize(
+    ("scale", "low", "tolerance", "names"),
+    [(100, "y", [], "'y'"), (1, "*", ["--tolerance", "1e-5"], "'y', 'x'")],
+)
+def test_low_io_is_named_when_no_widening_helps(scale, low, tolerance, names):
+    text = "g (float[N,8] x) => (float[N,8] y) { [grow] y = MatMul(x, big) }"
+    model, feeds = build(text, big=500 * EYE), {"x": scale * X}
+    verdict, said = verify(model, feeds, "--low-io", low, *tolerance, status=3)
+    assert not verdict["fault"]["fix"]
+    assert f"help: leave {names} out of --low-io" in said
+    assert "help: add" not in said
+    search = ["--calibrate", "s.npz", *(tolerance or ["--tolerance", "1e-2"])]
+    _, said = verify(model, feeds, "--low-io", low, *search, status=3)
+    assert f"help: leave {names} out of --low-io" in said
+    verify(model, feeds, *search)
+
+
+def test_low_io_is_not_blamed_where_widening_helps():
+    model = build(OVERFLOW, big=500 * EYE)
+    _, said = fail_then_fix(model, {"x": 100 * X}, "--low-io", "y")
+    assert "--low-io" not in said
+
+
+def test_an_op_that_only_picks_is_not_blamed():
+    text = """g (float[N,8] x) => (float[8] y) {
+      [project] h = MatMul(x, W0)
+      [pick] y = Gather(h, first) }"""
+    # Only the first row is subnormal, and the others hide its error.
+    x = np.concatenate([1e-7 * X[:1], X])
+    fault, _ = fail_then_fix(build(text, first=np.int64(0)), {"x": x})
+    assert fault["node"] == "project"
+
+
 def test_zeros_and_infs_that_the_reference_has_too():
     text = """g (float[N,8] x) => (float[N,8] zeros, float[N,8] masked) {
       a = MatMul(x, W0)
@@ -299,6 +332,120 @@ def test_overflow_after_a_selection_is_still_found(x):
     model = build(text, eye=EYE, table=300 * EYE)
     verdict, _ = verify(model, {"x": x}, "--lists-only", status=3)
     assert verdict["fault"]["node"] == "expert"
+
+
+TWO_CHOICES = """g (float[N,8] x) => (int64[N,1] y) {
+  [first] pick = ArgMax<axis = 1, keepdims = 0>(x)
+  rows = Gather(W0, pick)
+  h = Add(x, rows)
+  [project] s = MatMul(h, W1)
+  [lift] t = Add(s, offset)
+  [second] y = ArgMax<axis = 1>(t) }"""
+
+
+def test_overflow_before_a_later_selection_is_found():
+    model = build(TWO_CHOICES, W1=500 * EYE, offset=np.float32(1))
+    verdict, _ = verify(model, {"x": 100 * X}, status=3)
+    assert verdict["outputs"][0]["judged_at"] == "second"
+    assert (verdict["fault"]["node"], verdict["fault"]["kind"]) == ("project", "inf")
+
+
+def test_the_search_sees_a_later_selection():
+    model, feeds = build(TWO_CHOICES, offset=np.float32(2000)), {"x": X}
+    (want,) = open_session(model, optimize=False).run(None, feeds)
+    flags = ["--lists-only", "--calibrate", "s.npz", "--tolerance"]
+    verdict, said = verify(model, feeds, *flags, "1e-2")
+    assert "of the choices of ArgMax 'second' agree with f32" in said
+    (output,) = verdict["outputs"]
+    assert output["judged_at"] == "second"
+    assert output["agreement"] == pytest.approx(np.mean(run_output(feeds)["y"] == want))
+    assert output["agreement"] < 0.9
+    assert "near ties" not in verify(model, feeds, *flags, "1e-7")[1]
+    assert (run_output(feeds)["y"] == want).all()
+
+
+def make_router(offset):
+    """A mixture of experts, and 3000 tokens, of which one is a near tie."""
+    text = """g (float[N,8] x) => (float[N,8] y) {
+      [router] scores = MatMul(x, eye)
+      [best] gate, pick = TopK(scores, k)
+      rows = Gather(W0, pick)
+      flat = Flatten(rows)
+      h = Mul(flat, gate)
+      e = MatMul(h, W1)
+      [lift] l = Add(e, offset)
+      [drop] y = Sub(l, offset) }"""
+    x = EYE[np.arange(3000) % 8]
+    x[0, 1] = 1.0001
+    model = build(text, eye=EYE, k=np.int64([1]), offset=np.float32(offset))
+    return model, {"x": x}
+
+
+def test_a_flipped_choice_is_no_error():
+    model, feeds = make_router(0)
+    verdict, said = verify(model, feeds, "--lists-only", "--tolerance", "3e-3")
+    (want,) = open_session(model, optimize=False).run(None, feeds)
+    got = run_output(feeds)["y"]
+    assert relative_l2(got, want) > 1e-2
+    (output,) = verdict["outputs"]
+    assert output["error"] == pytest.approx(relative_l2(got[1:], want[1:]), rel=0.05)
+    assert output["agreement"] == pytest.approx(2999 / 3000)
+    assert "agree 99.9%" in said
+
+
+def test_a_flipped_choice_hides_no_error():
+    model, feeds = make_router(2000)
+    verdict, _ = verify(model, feeds, "--lists-only", status=3)
+    assert verdict["fault"]["node"] == "drop"
+    flags = ["--lists-only", "--calibrate", "s.npz", "--tolerance", "1e-2"]
+    # The router stays low, as its flip is not the error.
+    assert verify(model, feeds, *flags)[0]["outputs"][0]["agreement"] < 1
+    (want,) = open_session(model, optimize=False).run(None, feeds)
+    assert relative_l2(run_output(feeds)["y"][1:], want[1:]) <= 1e-2
+
+
+def test_choices_are_replayed_on_each_trip_of_a_loop():
+    text = """g (float[N,8] x) => (float[N,8] y) {
+      y = Loop(trips, "", x) <body = b (int64 i, bool c, float[N,8] h)
+          => (bool again, float[N,8] next) {
+        again = Identity(c)
+        scores = MatMul(h, eye)
+        pick = ArgMax<axis = 1, keepdims = 0>(scores)
+        next = Gather(table, pick) }> }"""
+    model = build(text, trips=np.int64(3), eye=EYE, table=near_ties(8, 8))
+    (output,) = verify(model, {"x": near_ties(64, 8)}, "--lists-only")[0]["outputs"]
+    assert output["agreement"] < 1
+    assert 0 < output["error"] < 2**-11
+
+
+def test_a_near_tie_in_floor_before_a_selection_is_no_error():
+    text = """g (float[N,8] x) => (int64[2,M] y) {
+      size = MatMul(x, eye)
+      level = Floor(size)
+      clipped = Clip(level, zero)
+      y = NonZero(clipped) }"""
+    model = build(text, eye=EYE, zero=np.float32(0))
+    feeds = {"x": near_ties(64, 8) - np.float32(1e-3)}
+    (output,) = verify(model, feeds, "--lists-only", "--infer", "Floor")[0]["outputs"]
+    assert output["agreement"] < 1
+
+
+def test_a_model_that_cannot_follow_the_choices_is_still_judged():
+    text = """g (float[N,8] x) => (float[M] y) {
+      scores = MatMul(x, eye)
+      flat = Reshape(scores, all)
+      kept = Greater(flat, limit)
+      where = NonZero(kept)
+      rows = Gather(flat, where)
+      a = Reshape(rows, all)
+      b = Compress(flat, kept)
+      y = Add(a, b) }"""
+    model = build(text, eye=EYE, all=np.int64([-1]), limit=np.float32(1 + 2**-10))
+    feeds = {"x": near_ties(64, 8)}
+    _, said = verify(model, feeds)
+    assert "warning: the model cannot run with the choices that f32 made" in said
+    fault = verify(model, feeds, "--tolerance", "1e-5", status=3)[0]["fault"]
+    assert fault["op"] == "MatMul"
 
 
 def test_a_choice_among_integers_excuses_nothing():

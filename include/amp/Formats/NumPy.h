@@ -5,6 +5,7 @@
 #include "amp/Runtime/Tensor.h"
 
 #include <filesystem>
+#include <map>
 
 namespace amp {
 
@@ -15,9 +16,14 @@ struct NamedTensor {
 
 rt::Expected<rt::Tensor> readNpy(const std::filesystem::path &path);
 
-/// The arrays of an archive, in its order, without their ".npy".
+/// Why each of some arrays was not read, by name.
+using Refusals = std::map<std::string, std::string, std::less<>>;
+
+/// The arrays of an archive, in its order, without their ".npy". One of a dtype
+/// that no tensor has, such as strings, goes to `refusals` if that is given.
+/// Pickled objects are always an error.
 rt::Expected<std::vector<NamedTensor>>
-readNpz(const std::filesystem::path &path);
+readNpz(const std::filesystem::path &path, Refusals *refusals = nullptr);
 
 /// Replaces `path`. NumPy has no bf16, so such arrays are saved as f32.
 rt::Status writeNpz(const std::filesystem::path &path,

@@ -7,7 +7,7 @@ namespace amp::exec {
 
 class Frame {
 public:
-  /// Sees an op that has run. It may replace an array by an equal one.
+  /// Sees an op that has run. It may replace its results.
   using Watcher = llvm::function_ref<void(
       mlir::Operation *, ArrayRef<Datum> operands, Data &results)>;
 

@@ -71,7 +71,7 @@ public:
   }
 
   FailureOr<Tensors> run(func::FuncOp function, ArrayRef<TensorRef> inputs,
-                         Observer observer) override {
+                         Observer observer, Editor editor) override {
     if (!function.getBody().hasOneBlock())
       return function.emitError("cannot run a function that is not one block");
     Data arguments;
@@ -85,14 +85,18 @@ public:
     }
     forgetIdleWeights();
     auto watch = [&](Operation *op, ArrayRef<Datum> operands, Data &results) {
-      Tensors produced = toTensors(results);
+      Tensors shown = showOperands(op, operands), produced = toTensors(results);
+      if (editor)
+        editor(op, shown, produced);
       // Later ops take the packed copies, which then need no second one.
       for (auto [result, tensor] : llvm::zip(results, produced))
         if (tensor)
           result = Array(tensor);
-      observer(op, showOperands(op, operands), produced);
+      if (observer)
+        observer(op, shown, produced);
     };
-    Frame frame(evaluator, observer ? Frame::Watcher(watch) : nullptr);
+    Frame frame(evaluator,
+                observer || editor ? Frame::Watcher(watch) : nullptr);
     frame.current = &function.front().back();
     return attempt(frame.current,
                    [&] { return frame.run(function.front(), arguments); });

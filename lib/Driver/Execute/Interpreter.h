@@ -28,12 +28,17 @@ public:
   using Observer = llvm::function_ref<void(mlir::Operation *op,
                                            llvm::ArrayRef<TensorRef> operands,
                                            llvm::ArrayRef<TensorRef> results)>;
+  /// Comes just before the observer, and may replace an op's results by others
+  /// of the same element types. Later ops read those.
+  using Editor = llvm::function_ref<void(
+      mlir::Operation *op, llvm::ArrayRef<TensorRef> operands,
+      llvm::MutableArrayRef<TensorRef> results)>;
 
   /// The function must be well typed, and is not changed. `inputs` have the
   /// arguments' element types; a null one takes the argument's default.
   virtual mlir::FailureOr<std::vector<TensorRef>>
   run(mlir::func::FuncOp function, llvm::ArrayRef<TensorRef> inputs,
-      Observer observer = {}) = 0;
+      Observer observer = {}, Editor editor = {}) = 0;
 
   /// One op without regions, on operands of its operands' element types. A null
   /// operand that a constant defines takes that constant.

@@ -35,9 +35,11 @@ public:
                         ArrayRef<TensorRef> results);
   void observeModel(Operation *op, ArrayRef<TensorRef>,
                     ArrayRef<TensorRef> results);
-  Culprit blame(const Score &score, Type low) const;
+  Culprit blame(const Workbench &bench, const Score &score) const;
 
 private:
+  Track *follow(Operation *op, ArrayRef<TensorRef> results,
+                function_ref<void(Track &, const rt::Tensor &)> visit);
   const Track &getTrack(Operation *op) const { return tracks.at(*getOpId(op)); }
   llvm::SetVector<Operation *> findProducers(ArrayRef<Value> values) const;
   llvm::SetVector<Operation *> findProducers(Operation *op) const {
@@ -51,36 +53,40 @@ private:
 };
 } // namespace
 
-void Tracker::observeReference(Operation *op, ArrayRef<TensorRef>,
-                               ArrayRef<TensorRef> results) {
+/// Visits the tensors that an op gave. Null for an op that has no number.
+Track *Tracker::follow(Operation *op, ArrayRef<TensorRef> results,
+                       function_ref<void(Track &, const rt::Tensor &)> visit) {
   std::optional<OpId> id = getOpId(op);
   if (!id)
-    return;
+    return nullptr;
   Track &track = tracks[*id];
-  for (const TensorRef &result : results) {
-    if (!result)
-      continue;
-    track.wanted.include(findExtent(*result));
+  for (const TensorRef &result : results)
+    if (result)
+      visit(track, *result);
+  return &track;
+}
+
+void Tracker::observeReference(Operation *op, ArrayRef<TensorRef>,
+                               ArrayRef<TensorRef> results) {
+  follow(op, results, [](Track &track, const rt::Tensor &result) {
+    track.wanted.include(findExtent(result));
     if (track.sketches.size() < kMostSketches)
-      track.sketches.emplace_back(*result);
-  }
+      track.sketches.emplace_back(result);
+  });
 }
 
 void Tracker::observeModel(Operation *op, ArrayRef<TensorRef>,
                            ArrayRef<TensorRef> results) {
-  std::optional<OpId> id = getOpId(op);
-  if (!id)
-    return;
-  Track &track = tracks[*id];
-  for (const TensorRef &result : results) {
-    if (!result)
-      continue;
-    track.got.include(findExtent(*result));
+  Track *seen = follow(op, results, [](Track &track, const rt::Tensor &result) {
+    track.got.include(findExtent(result));
     if (size_t time = track.times++; time < track.sketches.size())
       track.error = std::max(
           track.error,
-          Sketch(*result).findDistanceFrom(track.sketches[time]).getRelative());
-  }
+          Sketch(result).findDistanceFrom(track.sketches[time]).getRelative());
+  });
+  if (!seen)
+    return;
+  Track &track = *seen;
   bool hasNewInf = track.got.infinities > track.wanted.infinities;
   if (track.kind.empty() && (hasNewInf || track.got.nans > track.wanted.nans)) {
     track.spoiltAt = clock++;
@@ -126,10 +132,10 @@ Operation *Tracker::findFirstSpoilt(Operation *last) const {
 /// Follows the largest error back from the worst value. The culprit is the
 /// first op on that path to be spoilt, or else the first to jump past the
 /// tolerance, or else the one that multiplies the error most.
-Culprit Tracker::blame(const Score &score, Type low) const {
+Culprit Tracker::blame(const Workbench &bench, const Score &score) const {
+  auto low = cast<FloatType>(bench.getLowType());
   // An op that only rounds its result makes no jump.
-  double floor = std::ldexp(
-      1.0, -static_cast<int>(cast<FloatType>(low).getFPMantissaWidth()));
+  double floor = std::ldexp(1.0, -static_cast<int>(low.getFPMantissaWidth()));
   Operation *last = findWorst(findProducers(score.worstValue).getArrayRef());
   if (!last)
     return {};
@@ -154,7 +160,11 @@ Culprit Tracker::blame(const Score &score, Type low) const {
         *llvm::min_element(ArrayRef(errors).take_back(1 + kLastingOps)));
     double jump = lasting / std::max(errorIn, floor);
     bool breaks = jump >= kJump && lasting > tolerance;
-    if (breaks || jump >= steepest) {
+    // An op that picks values may expose their error, but adds none to it.
+    if (bench.isExact(op) && errorIn > 0 && std::isfinite(track.error)) {
+      if (!culprit.op)
+        culprit = {op, "error", errorIn, track.error};
+    } else if (breaks || jump >= steepest) {
       steepest = breaks ? Interval::kInfinity : jump;
       culprit = {op, "error", errorIn, track.error};
     }
@@ -163,16 +173,14 @@ Culprit Tracker::blame(const Score &score, Type low) const {
   return culprit;
 }
 
-FailureOr<Culprit> measure::findCulprit(Workbench &bench, const Variant &model,
+FailureOr<Culprit> measure::findCulprit(Workbench &bench, const Judge &judge,
+                                        const Variant &model,
                                         const SampleSet &samples,
                                         const Score &score) {
   Tracker tracker;
-  Progress progress(bench.job.context, "finding the fault", 2);
-  if (failed(
-          bench.run(bench.getReference(), samples, score.worstSample, progress,
-                    std::bind_front(&Tracker::observeReference, &tracker))) ||
-      failed(bench.run(model, samples, score.worstSample, progress,
-                       std::bind_front(&Tracker::observeModel, &tracker))))
+  if (failed(judge.rerun(model, samples, score, "finding the fault",
+                         std::bind_front(&Tracker::observeReference, &tracker),
+                         std::bind_front(&Tracker::observeModel, &tracker))))
     return failure();
-  return tracker.blame(score, bench.getLowType());
+  return tracker.blame(bench, score);
 }

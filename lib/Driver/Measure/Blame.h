@@ -19,7 +19,8 @@ struct Culprit {
 
 /// Runs both forms again on the score's worst sample. The op is null if the
 /// worst value comes straight from an input.
-mlir::FailureOr<Culprit> findCulprit(Workbench &bench, const Variant &model,
+mlir::FailureOr<Culprit> findCulprit(Workbench &bench, const Judge &judge,
+                                     const Variant &model,
                                      const SampleSet &samples,
                                      const Score &score);
 

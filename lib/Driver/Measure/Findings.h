@@ -20,7 +20,8 @@ struct Verdict {
     std::string name;
     /// Relative L2, of the worst sample. Infinite where an inf or a NaN is new.
     double error = 0, tolerance = 0;
-    /// The selecting op, such as a TopK, at whose operands it was judged.
+    /// The selecting op, such as a TopK, at whose operands it was judged. Of
+    /// several, it is the one that the largest error enters.
     std::string judgedAt;
     /// With `judgedAt`: the share of the selection that is the same, in any
     /// order.

@@ -43,6 +43,7 @@ Judge::Judge(Workbench &bench) : bench(bench) {
   selections = findSelections(function);
   for (const Selection &selection : selections) {
     selectors.insert(*getOpId(selection.op));
+    blank.selections.push_back({selection.op});
     for (OpOperand *use : selection.entries)
       entries[*getOpId(use->getOwner())].insert(use->getOperandNumber());
   }
@@ -58,38 +59,63 @@ Judge::Judge(Workbench &bench) : bench(bench) {
     SmallVector<Operation *, 1> upstream;
     if (!selections.empty())
       upstream = findSelectors(value);
-    for (const Selection &selection : selections) {
-      if (!llvm::is_contained(upstream, selection.op))
-        continue;
-      if (selection.after.empty() || output.first.empty())
-        output.first.push_back(&selection);
-      output.selections.push_back(&selection);
-    }
+    for (auto [index, selection] : llvm::enumerate(selections))
+      if (llvm::is_contained(upstream, selection.op))
+        output.selections.push_back(index);
     blank.outputs.push_back({name, 0, tolerance});
   }
-  blank.overlaps.resize(outputs.size());
 }
 
-Score Judge::startScore() const { return blank; }
+bool Judge::isReplayed(Value value) const {
+  Operation *op = value.getDefiningOp();
+  std::optional<OpId> id = op ? getOpId(op) : std::nullopt;
+  return id && selectors.contains(*id) && value == op->getResults().back();
+}
+
+bool Judge::isEntry(OpOperand &use) const {
+  std::optional<OpId> id = getOpId(use.getOwner());
+  return id && entries.lookup(*id).contains(use.getOperandNumber());
+}
+
+template <typename Key, typename Item>
+static ArrayRef<Item> findTimes(const std::map<Key, std::vector<Item>> &map,
+                                const Key &key) {
+  auto found = map.find(key);
+  return found == map.end() ? ArrayRef<Item>() : ArrayRef(found->second);
+}
 
 FailureOr<Evidence> Judge::gather(const Variant &variant,
                                   const SampleSet &samples, size_t index,
-                                  Progress &progress,
+                                  Progress &progress, const Evidence *script,
                                   Interpreter::Observer observer) const {
   Evidence evidence;
+  evidence.isReplay = script != nullptr;
+  auto choose = [&](Operation *op, ArrayRef<TensorRef> operands,
+                    MutableArrayRef<TensorRef> results) {
+    std::optional<OpId> id = getOpId(op);
+    if (!id || !selectors.contains(*id) || !results.back())
+      return;
+    size_t time = evidence.choices[*id].size();
+    Choice &own = evidence.choices[*id].emplace_back();
+    own.indices = results.back();
+    for (const TensorRef &operand : operands)
+      own.among.push_back(operand ? operand->dims : rt::Dims());
+    if (!script)
+      return;
+    // Indices into a tensor of another shape would mean nothing.
+    if (ArrayRef<Choice> given = findTimes(script->choices, *id);
+        time < given.size() && given[time].among == own.among)
+      imposeChoice(op, given[time].indices, operands, results);
+  };
   auto record = [&](Operation *op, ArrayRef<TensorRef> operands,
                     ArrayRef<TensorRef> results) {
     if (observer)
       observer(op, operands, results);
-    std::optional<OpId> id = getOpId(op);
-    if (!id)
-      return;
-    for (unsigned operand : entries.lookup(*id))
-      evidence.entries[{*id, operand}].push_back(operands[operand]);
-    if (selectors.contains(*id))
-      evidence.choices[*id].push_back(results.back());
+    if (std::optional<OpId> id = getOpId(op))
+      for (unsigned operand : entries.lookup(*id))
+        evidence.entries[{*id, operand}].push_back(operands[operand]);
   };
-  auto results = bench.run(variant, samples, index, progress, record);
+  auto results = bench.run(variant, samples, index, progress, record, choose);
   if (failed(results))
     return failure();
   for (auto [result, output] : llvm::zip(*results, blank.outputs))
@@ -100,24 +126,45 @@ FailureOr<Evidence> Judge::gather(const Variant &variant,
   return evidence;
 }
 
-template <typename Map>
-static ArrayRef<TensorRef> findTensors(const Map &map,
-                                       const typename Map::key_type &key) {
-  auto found = map.find(key);
-  return found == map.end() ? ArrayRef<TensorRef>() : ArrayRef(found->second);
+FailureOr<Evidence> Judge::runReference(const SampleSet &samples, size_t index,
+                                        Progress &progress,
+                                        Interpreter::Observer observer) const {
+  return gather(bench.getReference(), samples, index, progress, nullptr,
+                observer);
 }
 
-/// How many times an op ran before its choices first differed, or nothing if
-/// they never did.
-static std::optional<size_t> findParting(Operation *op, const Evidence &got,
-                                         const Evidence &want) {
-  ArrayRef<TensorRef> a = findTensors(got.choices, *getOpId(op));
-  ArrayRef<TensorRef> b = findTensors(want.choices, *getOpId(op));
-  for (size_t i = 0; i < std::max(a.size(), b.size()); ++i)
-    if (i >= std::min(a.size(), b.size()) || !a[i] || !b[i] ||
-        a[i]->dims != b[i]->dims || a[i]->data != b[i]->data)
-      return i;
-  return std::nullopt;
+LogicalResult Judge::assess(const Variant &model, const SampleSet &samples,
+                            size_t index, const Evidence &want,
+                            Progress &progress, Score &score) const {
+  FailureOr<Evidence> got = failure();
+  if (!selections.empty()) {
+    // A model that also counts NonZero's mask by other means gets two sizes
+    // that disagree. That is the replay's fault, so it then runs on its own.
+    ScopedDiagnosticHandler quiet(&bench.job.context, [](Diagnostic &) {});
+    got = gather(model, samples, index, progress, &want);
+    if (failed(got))
+      score.unreplayed.insert(index);
+  }
+  if (failed(got))
+    got = gather(model, samples, index, progress, nullptr);
+  if (failed(got))
+    return failure();
+  compare(*got, want, index, score);
+  return success();
+}
+
+LogicalResult Judge::rerun(const Variant &model, const SampleSet &samples,
+                           const Score &score, std::string label,
+                           Interpreter::Observer ofReference,
+                           Interpreter::Observer ofModel) const {
+  Progress progress(bench.job.context, std::move(label), 2);
+  size_t index = score.worstSample;
+  FailureOr<Evidence> want =
+      runReference(samples, index, progress, ofReference);
+  if (failed(want))
+    return failure();
+  return gather(model, samples, index, progress,
+                score.unreplayed.contains(index) ? nullptr : &*want, ofModel);
 }
 
 /// Whether `got` has a kind of value that `want` has nowhere.
@@ -128,55 +175,64 @@ static bool hasNewInfOrNan(const rt::Tensor &got, const rt::Tensor &want) {
 
 void Judge::compare(const Evidence &got, const Evidence &want, size_t sample,
                     Score &score) const {
-  for (auto [index, output, result, overlap] :
-       llvm::enumerate(outputs, score.outputs, score.overlaps)) {
-    auto count = [&](Value value, double error, const Selection *at) {
-      if (at && (result.judgedAt.empty() || error > result.error))
-        result.judgedAt = getNodeName(at->op).empty()
-                              ? getOpType(at->op).str()
-                              : getNodeName(at->op).str();
+  std::vector<SmallVector<std::pair<Value, double>, 2>> errors(
+      selections.size());
+  for (auto [selection, found, tally] :
+       llvm::zip(selections, errors, score.selections)) {
+    // Without a replay, only what comes before any choice compares.
+    if (!got.isReplay && !selection.after.empty())
+      continue;
+    size_t times = got.isReplay ? SIZE_MAX : 1;
+    for (OpOperand *use : selection.entries) {
+      std::pair key(*getOpId(use->getOwner()), use->getOperandNumber());
+      double error = 0;
+      for (auto [a, b] :
+           llvm::zip(findTimes(got.entries, key).take_front(times),
+                     findTimes(want.entries, key)))
+        if (a && b)
+          error = std::max(error, findDistance(*a, *b).getRelative());
+      found.emplace_back(use->get(), error);
+      tally.error = std::max(tally.error, error);
+    }
+    OpId id = *getOpId(selection.op);
+    for (auto [a, b] :
+         llvm::zip(findTimes(got.choices, id), findTimes(want.choices, id))) {
+      Overlap more = findOverlap(selection.op, *a.indices, *b.indices);
+      tally.overlap.shared += more.shared;
+      tally.overlap.total += more.total;
+    }
+  }
+
+  for (auto [index, output, result] : llvm::enumerate(outputs, score.outputs)) {
+    auto count = [&](Value value, double error) {
       result.error = std::max(result.error, error);
+      double least = std::max(result.tolerance, kLeastTolerance);
       if (error > result.tolerance) {
-        double least = std::max(result.tolerance, kLeastTolerance);
         double &missed = score.missed.try_emplace(value, least).first->second;
         missed = std::min(missed, least);
       }
-      double excess = error / std::max(result.tolerance, kLeastTolerance);
-      if (excess > score.excess)
+      if (double excess = error / least; excess > score.excess)
         std::tie(score.excess, score.worstSample, score.worstOutput,
                  score.worstValue) = std::tuple(excess, sample, index, value);
     };
-
-    for (const Selection *selection : output.first) {
-      // In a loop, the floats no longer correspond after the choices part.
-      std::optional<size_t> parting = findParting(selection->op, got, want);
-      size_t times = parting ? *parting + 1 : SIZE_MAX;
-      count(output.value, 0, selection);
-      for (OpOperand *use : selection->entries) {
-        std::pair key(*getOpId(use->getOwner()), use->getOperandNumber());
-        for (auto [a, b] :
-             llvm::zip(findTensors(got.entries, key).take_front(times),
-                       findTensors(want.entries, key)))
-          if (a && b)
-            count(use->get(), findDistance(*a, *b).getRelative(), selection);
-      }
-      OpId id = *getOpId(selection->op);
-      for (auto [a, b] : llvm::zip(findTensors(got.choices, id),
-                                   findTensors(want.choices, id))) {
-        Overlap more = a && b ? findOverlap(selection->op, *a, *b) : Overlap();
-        overlap = {overlap.shared + more.shared, overlap.total + more.total};
-      }
-      result.agreement = overlap.total ? overlap.shared / overlap.total : 1;
-    }
-
-    // Where the choices are the same, floats after them can be judged too.
+    for (size_t selection : output.selections)
+      for (auto [value, error] : errors[selection])
+        count(value, error);
     const rt::Tensor &a = *got.outputs[index], &b = *want.outputs[index];
-    bool corresponds = llvm::none_of(output.selections, [&](auto *selection) {
-      return findParting(selection->op, got, want).has_value();
-    });
-    if (output.selections.empty() || (corresponds && rt::isFloat(b.type)))
-      count(output.value, findDistance(a, b).getRelative(), nullptr);
+    if (output.selections.empty() || got.isReplay)
+      count(output.value, findDistance(a, b).getRelative());
     else if (hasNewInfOrNan(a, b))
-      count(output.value, Interval::kInfinity, nullptr);
+      count(output.value, Interval::kInfinity);
+    if (output.selections.empty())
+      continue;
+
+    size_t worst =
+        *std::ranges::max_element(output.selections, {}, [&](size_t i) {
+          return score.selections[i].error;
+        });
+    Operation *op = selections[worst].op;
+    result.judgedAt =
+        (getNodeName(op).empty() ? getOpType(op) : getNodeName(op)).str();
+    result.agreement = score.selections[worst].overlap.getShare();
   }
 }

@@ -21,7 +21,6 @@ private:
   LogicalResult prepare();
   LogicalResult choosePins();
   void printCalibration(const Pins &forRange) const;
-  void explainMiss(const Variant &model);
 
   Job &job;
   func::FuncOp function;
@@ -70,8 +69,8 @@ LogicalResult SampleMeasurer::choosePins() {
           return failure();
         continue;
       }
-      FailureOr<Evidence> evidence = judge->gather(
-          bench->getReference(), samples, index, progress, observe);
+      FailureOr<Evidence> evidence =
+          judge->runReference(samples, index, progress, observe);
       if (failed(evidence))
         return failure();
       expected.push_back(std::move(*evidence));
@@ -82,6 +81,7 @@ LogicalResult SampleMeasurer::choosePins() {
     return failure();
   ranges.warnOfUnfit(*start);
   ranges.warnOfNan();
+  ranges.warnOfIdle(*start, "--calibrate");
   Pins forRange = pins;
   int64_t runs = 1;
   if (searches) {
@@ -133,38 +133,6 @@ ExitStatus SampleMeasurer::calibrate() {
              : ExitStatus::Done;
 }
 
-/// Names what is still low after the search has widened all that it may.
-void SampleMeasurer::explainMiss(const Variant &model) {
-  static constexpr size_t kMostCauses = 5;
-  SmallVector<std::string> causes;
-  for (Value value : findUpstream(searched->worstValue)) {
-    Operation *op = value.getDefiningOp();
-    auto argument = dyn_cast<BlockArgument>(value);
-    if (Type low = op ? model.getLowType(op) : Type())
-      causes.push_back(
-          llvm::formatv("{0} is pinned to {1}", describe(op), low));
-    else if (argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()))
-      if (Type type =
-              getElementType(function.getArgument(argument.getArgNumber()));
-          isLow(type))
-        causes.push_back(
-            llvm::formatv("the {0} is {1}", describeSource(value), type));
-  }
-  if (Type type =
-          getElementType(function.getResultTypes()[searched->worstOutput]);
-      isLow(type))
-    causes.insert(causes.begin(),
-                  llvm::formatv("the output itself is {0}", type));
-
-  InFlightDiagnostic error = reportMiss(job, *toCalibrate, *searched);
-  error.attachNote() << "the tolerance cannot be met: every op that may be "
-                        "widened is in f32";
-  for (const std::string &cause : ArrayRef(causes).take_front(kMostCauses))
-    error.attachNote() << cause;
-  error.attachNote() << "help: raise the --tolerance"
-                     << (causes.empty() ? "" : ", or leave these in f32");
-}
-
 ExitStatus SampleMeasurer::verify() {
   if (!bench)
     return ExitStatus::Done;
@@ -177,7 +145,8 @@ ExitStatus SampleMeasurer::verify() {
   if (searched && (!toVerify || !searched->passes())) {
     announceScore(job, *toCalibrate, *searched);
     if (!searched->passes()) {
-      explainMiss(model);
+      InFlightDiagnostic error = reportMiss(job, *toCalibrate, *searched);
+      explainFloor(*bench, model, *searched, error);
       return ExitStatus::Missed;
     }
   }

@@ -62,7 +62,8 @@ struct Weight {
 
 class Profiler {
 public:
-  Profiler(Workbench &bench, const Variant &model, const Score &score);
+  Profiler(Workbench &bench, const Judge &judge, const Variant &model,
+           const Score &score);
 
   void observe(Operation *op, ArrayRef<TensorRef> operands,
                ArrayRef<TensorRef> results);
@@ -105,6 +106,7 @@ private:
   void weigh(Operation *op);
 
   Workbench &bench;
+  const Judge &judge;
   const Variant &model;
   const Score &score;
   rt::DType low;
@@ -116,8 +118,9 @@ private:
 };
 } // namespace
 
-Profiler::Profiler(Workbench &bench, const Variant &model, const Score &score)
-    : bench(bench), model(model), score(score),
+Profiler::Profiler(Workbench &bench, const Judge &judge, const Variant &model,
+                   const Score &score)
+    : bench(bench), judge(judge), model(model), score(score),
       low(codegen::toDType(bench.getLowType())),
       upstream(
           findUpstream(llvm::to_vector(llvm::make_first_range(score.missed)))) {
@@ -296,6 +299,9 @@ void Profiler::share(ArrayRef<Value> values, Weight weight, double reach,
 }
 
 void Profiler::weigh(Operation *op) {
+  // The model is given the reference's choices, so no error passes through one.
+  if (Value last = op->getResults().back(); judge.isReplayed(last))
+    facts[last].reach = 0;
   double reach = 0, local = 0;
   for (Value result : op->getResults()) {
     reach = std::max(reach, facts[result].reach);
@@ -366,25 +372,27 @@ Profile Profiler::finish() {
     known.reach = 1 / (tolerance * tolerance);
     double weight = known.reach * std::pow(known.noise.getRelative(), 2);
     known.weight = {weight, weight};
-    if (toFloatSet(getElementType(value)))
-      addRounding(value, nullptr, weight);
+    if (!toFloatSet(getElementType(value)))
+      continue;
+    // A low op rounds the floats that enter it, however wide they come.
+    auto entry = llvm::find_if(
+        value.getUses(), [&](OpOperand &use) { return judge.isEntry(use); });
+    addRounding(value, entry == value.use_end() ? nullptr : entry->getOwner(),
+                weight);
   }
   func::FuncOp function = bench.getReference().function;
   visit(function.front());
   return std::move(profile);
 }
 
-FailureOr<Profile> measure::measureProfile(Workbench &bench,
+FailureOr<Profile> measure::measureProfile(Workbench &bench, const Judge &judge,
                                            const Variant &model,
                                            const SampleSet &samples,
                                            const Score &score) {
-  Profiler profiler(bench, model, score);
-  Progress progress(bench.job.context, "measuring each op's error", 2);
-  if (failed(bench.run(bench.getReference(), samples, score.worstSample,
-                       progress,
-                       std::bind_front(&Profiler::observe, &profiler))) ||
-      failed(bench.run(model, samples, score.worstSample, progress,
-                       std::bind_front(&Profiler::compare, &profiler))))
+  Profiler profiler(bench, judge, model, score);
+  if (failed(judge.rerun(model, samples, score, "measuring each op's error",
+                         std::bind_front(&Profiler::observe, &profiler),
+                         std::bind_front(&Profiler::compare, &profiler))))
     return failure();
   return profiler.finish();
 }

@@ -27,7 +27,8 @@ struct Profile {
 /// rounded. That gives the factor by which the op passes error on, and these
 /// multiply from the outputs back. A run of `model`, the form that got `score`,
 /// corrects them.
-mlir::FailureOr<Profile> measureProfile(Workbench &bench, const Variant &model,
+mlir::FailureOr<Profile> measureProfile(Workbench &bench, const Judge &judge,
+                                        const Variant &model,
                                         const SampleSet &samples,
                                         const Score &score);
 

@@ -20,7 +20,7 @@ void Progress::show(double share) {
   if (!visible || std::chrono::steady_clock::now() < nextDraw)
     return;
   nextDraw = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
-  double done = (finished + std::min(share, 1.0)) / runs;
+  double done = std::min((finished + std::min(share, 1.0)) / runs, 1.0);
   std::string bar(static_cast<size_t>(done * kCells), '#');
   bar.resize(kCells, '.');
   std::string line = llvm::formatv("{0} {1,3}% [{2}]", label,

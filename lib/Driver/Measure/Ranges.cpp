@@ -38,6 +38,7 @@ Ranges::Ranges(Workbench &bench) : bench(bench) {
 
 void Ranges::observe(Operation *op, ArrayRef<TensorRef> operands,
                      ArrayRef<TensorRef> results) {
+  ran.insert(op);
   auto add = [&](Value value, const TensorRef &tensor) {
     if (!tensor || !rt::isFloat(tensor->type))
       return;
@@ -164,6 +165,24 @@ void Ranges::warnOfUnfit(const Variant &model) const {
           << "the output '" << getOutputName(function, index) << "' is " << type
           << ", though it " << why;
   }
+}
+
+void Ranges::warnOfIdle(const Variant &model, StringRef flag) const {
+  SmallVector<Operation *> idle;
+  func::FuncOp function = bench.getReference().function;
+  function.walk([&](Operation *op) {
+    if (!ran.contains(op) && model.getLowType(op) && !bench.isExact(op))
+      idle.push_back(op);
+  });
+  if (idle.empty())
+    return;
+  InFlightDiagnostic warning = emitWarning(idle[0]->getLoc())
+                               << describe(idle[0]);
+  if (idle.size() > 1)
+    warning << " and " << idle.size() - 1 << " more";
+  warning << " went low, but never ran on the samples of " << flag;
+  warning.attachNote() << "help: add a sample that takes each branch and "
+                          "enters each loop";
 }
 
 void Ranges::warnOfNan() const {

@@ -33,6 +33,8 @@ public:
   void warnOfUnfit(const Variant &model) const;
   /// Warns of the first op that gave NaN even in f32.
   void warnOfNan() const;
+  /// Warns of the low ops that no sample of `flag` reached.
+  void warnOfIdle(const Variant &model, llvm::StringRef flag) const;
 
 private:
   struct Seen : Extent {
@@ -43,6 +45,7 @@ private:
 
   Workbench &bench;
   llvm::DenseMap<mlir::Value, Seen> values;
+  llvm::DenseSet<mlir::Operation *> ran;
   /// Divisors and logarithms' operands, in which every small element matters.
   llvm::DenseSet<mlir::Value> magnified;
 };

@@ -19,6 +19,7 @@ static constexpr int64_t kRandomSize = 64;
 SampleSet::SampleSet(Job &job, func::FuncOp function) : job(&job) {
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
     inputs.push_back({getInputName(function, index), dyn_cast<TensorType>(type),
+                      job.declaredInputs.lookup_or(index, type),
                       function.getArgAttr(index, kDefaultAttr) != nullptr});
 }
 
@@ -108,9 +109,9 @@ FailureOr<SampleSet> SampleSet::open(Job &job, func::FuncOp function,
       fits &= succeeded(set.bind(i, *sample));
     if (!fits || failed(checkIndices(job, *sample, function)))
       return failure();
-    for (const NamedTensor &array : sample->arrays)
-      if (known.insert(array.name).second)
-        warnOfUnused(job, *sample, array.name);
+    for (const std::string &name : sample->getNames())
+      if (known.insert(name).second)
+        warnOfUnused(job, *sample, name);
   }
   return set;
 }
@@ -170,9 +171,9 @@ static std::string printShape(ArrayRef<int64_t> shape) {
 
 FailureOr<TensorRef> SampleSet::bind(unsigned argument,
                                      const Sample &sample) const {
-  const auto &[name, type, hasDefault] = inputs[argument];
+  const auto &[name, type, declared, hasDefault] = inputs[argument];
   const rt::Tensor *given = sample.find(name);
-  if (!given && hasDefault)
+  if (!given && hasDefault && !sample.refusals.contains(name))
     return TensorRef();
   if (!given)
     return reportMissing(*job, sample, name);
@@ -180,9 +181,9 @@ FailureOr<TensorRef> SampleSet::bind(unsigned argument,
     return job->error(sample.getOriginOf(name))
            << "the input '" << name << "' ";
   };
-  if (type.hasRank() &&
-      failed(verifyCompatibleShape(type.getShape(), given->dims)))
-    return error() << "must be " << printShape(type.getShape()) << ", but is "
+  if (auto ranked = dyn_cast<RankedTensorType>(declared);
+      ranked && failed(verifyCompatibleShape(ranked.getShape(), given->dims)))
+    return error() << "must be " << printShape(ranked.getShape()) << ", but is "
                    << printShape(given->dims);
 
   Type element = type.getElementType();

@@ -33,6 +33,8 @@ private:
   struct Input {
     std::string name;
     mlir::TensorType type;
+    /// Without --input-shape, which binds only random samples.
+    mlir::Type declared;
     bool hasDefault;
   };
 

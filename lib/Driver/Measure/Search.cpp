@@ -62,12 +62,9 @@ FailureOr<Score> Searcher::evaluate(const Variant &model) {
                     llvm::formatv("searching, run {0}", ++runs),
                     samples.size());
   Score score = judge.startScore();
-  for (auto [index, want] : llvm::enumerate(expected)) {
-    FailureOr<Evidence> got = judge.gather(model, samples, index, progress);
-    if (failed(got))
+  for (auto [index, want] : llvm::enumerate(expected))
+    if (failed(judge.assess(model, samples, index, want, progress, score)))
       return failure();
-    judge.compare(*got, want, index, score);
-  }
   return score;
 }
 
@@ -245,7 +242,8 @@ FailureOr<Score> measure::searchPins(Workbench &bench, const Judge &judge,
   FailureOr<Score> score = search.evaluate(start);
   if (failed(score) || score->passes())
     return score;
-  FailureOr<Profile> profile = measureProfile(bench, start, samples, *score);
+  FailureOr<Profile> profile =
+      measureProfile(bench, judge, start, samples, *score);
   if (failed(profile))
     return failure();
   runs += profile->runs;

@@ -1,5 +1,6 @@
 #include "Measure/Selections.h"
 
+#include "Execute/Call.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
@@ -38,6 +39,14 @@ static bool isSelector(Operation *op) {
                 choosesCount(op));
 }
 
+/// Whether the op gives whole numbers as floats. A near tie flips those just as
+/// it does a comparison.
+static bool givesSteps(Operation *op) {
+  while (op && getOpType(op) == "Clip")
+    op = skipCasts(op->getOperand(0)).getDefiningOp();
+  return op && llvm::is_contained({"Floor", "Ceil", "Round"}, getOpType(op));
+}
+
 static SmallVector<OpOperand *, 2> findEntries(Operation *selector) {
   SmallVector<OpOperand *, 2> entries;
   llvm::SetVector<Operation *> readers;
@@ -48,7 +57,7 @@ static SmallVector<OpOperand *, 2> findEntries(Operation *selector) {
       Operation *op = source.getDefiningOp();
       if (isa_and_present<ConstantOp, ConstantOfShapeOp, ShapeOp, SizeOp>(op))
         continue;
-      if (toFloatSet(getElementType(source)))
+      if (toFloatSet(getElementType(source)) && !givesSteps(op))
         entries.push_back(&use);
       else if (op && !isSelector(op))
         readers.insert(op);
@@ -99,6 +108,15 @@ static int64_t getTopKAxis(Operation *op, int64_t rank) {
   auto axis = (parameters ? parameters : op->getAttrDictionary())
                   .getAs<IntegerAttr>("axis");
   return ((axis ? axis.getInt() : -1) + rank) % rank;
+}
+
+void measure::imposeChoice(Operation *op, const TensorRef &indices,
+                           ArrayRef<TensorRef> operands,
+                           MutableArrayRef<TensorRef> results) {
+  results.back() = indices;
+  if (getOpType(op) == "TopK")
+    results.front() = exec::toTensor(exec::gatherElements(
+        operands[0], indices, getTopKAxis(op, std::ssize(indices->dims))));
 }
 
 /// A hash of each chosen item, sorted.

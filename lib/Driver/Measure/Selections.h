@@ -25,9 +25,17 @@ std::vector<Selection> findSelections(mlir::func::FuncOp function);
 /// The selecting ops on whose choices `value` depends.
 llvm::SmallVector<mlir::Operation *, 1> findSelectors(mlir::Value value);
 
+/// Makes one run of a selecting op give the `indices` that another run chose.
+/// TopK's values are then its own operand's, at those indices.
+void imposeChoice(mlir::Operation *op, const TensorRef &indices,
+                  llvm::ArrayRef<TensorRef> operands,
+                  llvm::MutableArrayRef<TensorRef> results);
+
 /// How many items two runs of a selecting op both chose, in whatever order.
 struct Overlap {
   double shared = 0, total = 0;
+
+  double getShare() const { return total ? shared / total : 1; }
 };
 /// The tensors are the op's last result, which holds indices.
 Overlap findOverlap(mlir::Operation *op, const rt::Tensor &got,

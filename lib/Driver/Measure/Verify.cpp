@@ -3,6 +3,7 @@
 #include "Measure/Blame.h"
 #include "Measure/Profile.h"
 #include "Measure/Ranges.h"
+#include "amp/Analysis/NameMatching.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
 
@@ -12,6 +13,30 @@ using namespace amp::measure;
 
 /// More nodes than this are better left to --calibrate.
 static constexpr size_t kMostDenied = 6;
+
+/// It is rounded down, so that 100% means every choice.
+static std::string printAgreement(double share) {
+  return llvm::formatv("{0:P1}", std::floor(share * 1000) / 1000);
+}
+
+/// Scores on a large offset pass any usual tolerance, and yet are all ties.
+static void warnOfTies(const Score &score) {
+  static constexpr double kLeastAgreement = 0.9;
+  auto least = std::ranges::min_element(
+      score.selections, {}, [](auto &one) { return one.overlap.getShare(); });
+  if (!score.passes() || least == score.selections.end() ||
+      least->overlap.getShare() >= kLeastAgreement)
+    return;
+  InFlightDiagnostic warning = emitWarning(least->op->getLoc());
+  warning << "only " << printAgreement(least->overlap.getShare())
+          << " of the choices of " << describe(least->op)
+          << " agree with f32, as the floats that enter it are near ties";
+  warning.attachNote() << llvm::formatv(
+                              "help: if they matter, use --calibrate with a "
+                              "--tolerance well under {0:e1}, their error",
+                              least->error)
+                              .str();
+}
 
 void measure::announceScore(Job &job, const SampleSet &samples,
                             const Score &score) {
@@ -27,11 +52,18 @@ void measure::announceScore(Job &job, const SampleSet &samples,
         output.error > output.tolerance ? "over" : "within", output.tolerance);
     if (output.agreement)
       line += llvm::formatv(
-          "; judged at the floats that enter '{0}', whose choices agree {1:P1} "
+          "; judged at the floats that enter '{0}', whose choices agree {1} "
           "in any order",
-          output.judgedAt, *output.agreement);
+          output.judgedAt, printAgreement(*output.agreement));
     llvm::errs() << "  " << makePrintable(line) << "\n";
   }
+  warnOfTies(score);
+  if (!score.unreplayed.empty())
+    emitWarning(locateFile(job.context, job.options.path))
+        << "the model cannot run with the choices that f32 made on the sample "
+        << samples.getOrigin(score.unreplayed.front())
+        << ", so what follows a selection is checked there only for infs and "
+           "NaNs";
 }
 
 InFlightDiagnostic measure::reportMiss(Job &job, const SampleSet &samples,
@@ -50,6 +82,54 @@ InFlightDiagnostic measure::reportMiss(Job &job, const SampleSet &samples,
   return error;
 }
 
+void measure::explainFloor(Workbench &bench, const Variant &widest,
+                           const Score &score, InFlightDiagnostic &error) {
+  static constexpr size_t kMostCauses = 5;
+  func::FuncOp function = widest.function;
+  SmallVector<std::string> causes, lowered;
+  auto addBorder = [&](std::string name, std::string what, Type type) {
+    if (!isLow(getElementType(type)))
+      return;
+    causes.push_back(
+        llvm::formatv("the {0} is {1}", what, getElementType(type)));
+    if (llvm::any_of(bench.job.options.lowIo, [&](const std::string &pattern) {
+          return !matchNames(pattern, name).empty();
+        }))
+      lowered.push_back("'" + name + "'");
+  };
+  addBorder(getOutputName(function, score.worstOutput), "output itself",
+            function.getResultTypes()[score.worstOutput]);
+  for (Value value : findUpstream(score.worstValue)) {
+    Operation *op = value.getDefiningOp();
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (Type low = op ? widest.getLowType(op) : Type())
+      causes.push_back(
+          llvm::formatv("{0} is pinned to {1}", describe(op), low));
+    else if (argument && isa<func::FuncOp>(argument.getOwner()->getParentOp()))
+      addBorder(getInputName(function, argument.getArgNumber()),
+                describeSource(value),
+                function.getArgumentTypes()[argument.getArgNumber()]);
+  }
+
+  error.attachNote() << "the tolerance cannot be met, even with every op that "
+                        "may be widened in f32";
+  for (const std::string &cause : ArrayRef(causes).take_front(kMostCauses))
+    error.attachNote() << cause;
+  Diagnostic &help = error.attachNote() << "help: ";
+  if (!lowered.empty())
+    help << "leave "
+         << llvm::join(ArrayRef(lowered).take_front(kMostCauses), ", ")
+         << (lowered.size() > kMostCauses ? " and the others" : "")
+         << " out of --low-io";
+  else
+    help << (causes.empty() ? "raise the --tolerance" : "leave these in f32");
+  if (std::isinf(score.excess) && bench.getLowType().isF16() &&
+      !lowered.empty())
+    help << ", or use --dtype bf16";
+  else if (std::isfinite(score.excess) && !causes.empty())
+    help << ", or raise the --tolerance";
+}
+
 static std::string quoteForShell(StringRef text) {
   if (llvm::all_of(text, [](char letter) {
         return llvm::isAlnum(letter) || StringRef("_-+=./:,@").contains(letter);
@@ -63,6 +143,7 @@ struct Verifier {
   FailureOr<Score> evaluate(const Variant &variant, std::string label,
                             Interpreter::Observer ofReference = {});
   FailureOr<bool> isMendedBy(const Pins &more, const PolicyOptions &policy);
+  FailureOr<Variant> widenAll();
   FailureOr<std::string> findDenial(const Culprit &culprit);
   FailureOr<std::string> findFix(const Culprit &culprit);
   void describeFault(const Culprit &culprit, InFlightDiagnostic &error);
@@ -83,14 +164,11 @@ FailureOr<Score> Verifier::evaluate(const Variant &variant, std::string label,
   Progress progress(job.context, std::move(label), 2 * samples.size());
   Score score = judge.startScore();
   for (size_t index = 0; index < samples.size(); ++index) {
-    FailureOr<Evidence> want = judge.gather(bench.getReference(), samples,
-                                            index, progress, ofReference);
-    if (failed(want))
+    FailureOr<Evidence> want =
+        judge.runReference(samples, index, progress, ofReference);
+    if (failed(want) ||
+        failed(judge.assess(variant, samples, index, *want, progress, score)))
       return failure();
-    FailureOr<Evidence> got = judge.gather(variant, samples, index, progress);
-    if (failed(got))
-      return failure();
-    judge.compare(*got, *want, index, score);
   }
   return score;
 }
@@ -104,6 +182,22 @@ FailureOr<bool> Verifier::isMendedBy(const Pins &more,
   if (failed(score))
     return failure();
   return score->passes();
+}
+
+/// The search's last resort.
+FailureOr<Variant> Verifier::widenAll() {
+  // Pinning some ops may make others low.
+  for (Pins all = pins;;) {
+    FailureOr<Variant> variant = bench.convert(all, job.policy);
+    if (failed(variant))
+      return failure();
+    size_t before = all.size();
+    for (auto [id, op] : bench.getReference().ops)
+      if (variant->getLowType(op) && !variant->isPinned(op))
+        all[id] = "widened on trial";
+    if (all.size() == before)
+      return variant;
+  }
 }
 
 /// The --deny flags that make the model pass, or empty. It tries the culprit
@@ -217,16 +311,44 @@ ExitStatus measure::verifyModel(Workbench &bench, const Judge &judge,
   if (failed(score))
     return ExitStatus::BadInput;
   verifier.ranges.publish(model);
-  if (job.options.verify != job.options.calibrate)
+  if (job.options.verify != job.options.calibrate) {
     verifier.ranges.warnOfNan();
+    verifier.ranges.warnOfIdle(model, "--verify");
+  }
   announceScore(job, samples, *score);
   if (score->passes())
     return ExitStatus::Done;
 
-  FailureOr<Culprit> culprit = findCulprit(bench, model, samples, *score);
+  FailureOr<Culprit> culprit =
+      findCulprit(bench, judge, model, samples, *score);
   if (failed(culprit))
     return ExitStatus::BadInput;
   Operation *op = culprit->op;
+  // Low inputs and outputs round whatever is widened, so no flag may be enough.
+  func::FuncOp function = model.function;
+  if (!job.options.repairOnly &&
+      llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(),
+                                            function.getResultTypes()),
+                   [](Type type) { return isLow(getElementType(type)); })) {
+    FailureOr<Variant> widest = verifier.widenAll();
+    if (failed(widest))
+      return ExitStatus::BadInput;
+    FailureOr<Score> best = verifier.evaluate(*widest, "trying all in f32");
+    if (failed(best))
+      return ExitStatus::BadInput;
+    if (!best->passes()) {
+      InFlightDiagnostic error = reportMiss(job, samples, *score);
+      if (op)
+        verifier.describeFault(*culprit, error);
+      if (best->worstOutput != score->worstOutput)
+        error.attachNote() << "the output '"
+                           << best->outputs[best->worstOutput].name
+                           << "' misses too, and these notes are about it";
+      explainFloor(bench, *widest, *best, error);
+      return ExitStatus::Missed;
+    }
+  }
+
   std::string fix, help;
   if (!op || culprit->atOutput) {
     help = "keep the model's inputs and outputs in f32, or use --dtype bf16";

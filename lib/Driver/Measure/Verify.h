@@ -16,4 +16,9 @@ ExitStatus verifyModel(Workbench &bench, const Judge &judge,
                        const Variant &model, const SampleSet &samples,
                        const Pins &pins);
 
+/// Names what still rounds in `widest`, which got `score` though every op that
+/// may be widened is, and says what to do about it.
+void explainFloor(Workbench &bench, const Variant &widest, const Score &score,
+                  mlir::InFlightDiagnostic &error);
+
 } // namespace amp::measure

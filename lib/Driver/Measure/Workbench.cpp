@@ -177,7 +177,8 @@ bool Workbench::isExact(Operation *op) const {
 
 FailureOr<std::vector<TensorRef>>
 Workbench::run(const Variant &variant, const SampleSet &samples, size_t index,
-               Progress &progress, Interpreter::Observer observer) {
+               Progress &progress, Interpreter::Observer observer,
+               Interpreter::Editor editor) {
   progress.show(0);
   FailureOr<std::vector<TensorRef>> inputs = samples.read(index);
   if (failed(inputs))
@@ -194,14 +195,15 @@ Workbench::run(const Variant &variant, const SampleSet &samples, size_t index,
     return failure();
   });
   double done = 0;
-  auto outputs =
-      interpreter->run(entry, *inputs,
-                       [&](Operation *op, ArrayRef<TensorRef> operands,
-                           ArrayRef<TensorRef> results) {
-                         observer(op, operands, results);
-                         if (op->getParentOp() == entry && getOpId(op))
-                           progress.show(++done / variant.ops.size());
-                       });
+  auto outputs = interpreter->run(
+      entry, *inputs,
+      [&](Operation *op, ArrayRef<TensorRef> operands,
+          ArrayRef<TensorRef> results) {
+        observer(op, operands, results);
+        if (op->getParentOp() == entry && getOpId(op))
+          progress.show(++done / variant.ops.size());
+      },
+      editor);
   progress.finishRun();
   return outputs;
 }

@@ -55,7 +55,8 @@ public:
   mlir::FailureOr<std::vector<TensorRef>> run(const Variant &variant,
                                               const SampleSet &samples,
                                               size_t index, Progress &progress,
-                                              Interpreter::Observer observer);
+                                              Interpreter::Observer observer,
+                                              Interpreter::Editor editor = {});
   Interpreter &getInterpreter() { return *interpreter; }
 
   Job &job;

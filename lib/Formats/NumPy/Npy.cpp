@@ -108,9 +108,14 @@ void normalise(const Header &header, Bytes &data) {
     data = toRowMajor(data, header.dims, width);
 }
 
-Expected<rt::Tensor> readTensor(const ByteSource &source) {
+Expected<rt::Tensor> readTensor(const ByteSource &source, bool *isOtherKind) {
   Expected<Header> header = readHeader(source);
   AMP_TRY(header.status());
+  if (!header->refusal.empty()) {
+    if (isOtherKind)
+      *isOtherKind = true;
+    return Status::error(header->refusal);
+  }
   std::string shape = "shape " + rt::toString(header->dims);
   std::optional<int64_t> size = rt::checkedByteSize(header->type, header->dims);
   if (!size)
@@ -133,9 +138,9 @@ struct CloseFile {
 
 } // namespace
 
-Expected<rt::Tensor> readArray(const ByteSource &source) {
+Expected<rt::Tensor> readArray(const ByteSource &source, bool *isOtherKind) {
   try {
-    return readTensor(source);
+    return readTensor(source, isOtherKind);
   } catch (const std::bad_alloc &) {
     return Status::error("it does not fit in memory");
   }

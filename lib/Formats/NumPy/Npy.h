@@ -12,8 +12,10 @@ namespace amp::numpy {
 using ByteSource =
     std::function<rt::Expected<size_t>(void *destination, size_t size)>;
 
-/// Reads the source to its end.
-rt::Expected<rt::Tensor> readArray(const ByteSource &source);
+/// Reads the source to its end. Where it fails only for its dtype, it sets
+/// `isOtherKind`.
+rt::Expected<rt::Tensor> readArray(const ByteSource &source,
+                                   bool *isOtherKind = nullptr);
 
 /// Everything that comes before an array's elements.
 std::string makePreamble(rt::DType type, const rt::Dims &dims);

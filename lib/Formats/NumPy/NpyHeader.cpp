@@ -107,10 +107,11 @@ private:
           "it holds pickled Python objects; save an array of numbers instead");
     const auto *found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
     if (found == kTypeCodes.end())
-      return Status::error("its dtype '" + std::string(description) +
-                           "' is not supported; use bool, an integer type, "
-                           "float16, float32 or float64");
-    header.type = found->type;
+      header.refusal = "its dtype '" + std::string(description) +
+                       "' is not supported; use bool, an integer type, "
+                       "float16, float32 or float64";
+    else
+      header.type = found->type;
     return {};
   }
 

@@ -11,6 +11,8 @@ struct Header {
   bool bigEndian = false;
   bool fortranOrder = false;
   rt::Dims dims;
+  /// Why no tensor can hold its elements, or empty if one can.
+  std::string refusal;
 };
 
 rt::Expected<Header> parseHeader(std::string_view text);

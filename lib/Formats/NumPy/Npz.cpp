@@ -52,31 +52,34 @@ Status checkSignature(const std::filesystem::path &path) {
                                  : Status::error("it is not a .npz archive");
 }
 
-Expected<rt::Tensor> readEntry(zip_t *archive, zip_int64_t index) {
+Expected<rt::Tensor> readEntry(zip_t *archive, zip_int64_t index,
+                               bool &isOtherKind) {
   std::unique_ptr<zip_file_t, ZipDeleter> file(
       zip_fopen_index(archive, index, 0));
   if (!file)
     return Status::error(zip_strerror(archive));
-  return numpy::readArray([&](void *destination,
-                              size_t size) -> Expected<size_t> {
-    size_t total = 0;
-    // libzip returns what it has read before it reports a failure.
-    while (total < size) {
-      zip_int64_t got = zip_fread(
-          file.get(), static_cast<char *>(destination) + total, size - total);
-      if (got < 0)
-        return Status::error(zip_file_strerror(file.get()))
-            .within("it is damaged");
-      if (got == 0)
-        break;
-      total += got;
-    }
-    return total;
-  });
+  return numpy::readArray(
+      [&](void *destination, size_t size) -> Expected<size_t> {
+        size_t total = 0;
+        // libzip returns what it has read before it reports a failure.
+        while (total < size) {
+          zip_int64_t got =
+              zip_fread(file.get(), static_cast<char *>(destination) + total,
+                        size - total);
+          if (got < 0)
+            return Status::error(zip_file_strerror(file.get()))
+                .within("it is damaged");
+          if (got == 0)
+            break;
+          total += got;
+        }
+        return total;
+      },
+      &isOtherKind);
 }
 
 Expected<std::vector<NamedTensor>>
-readArchive(const std::filesystem::path &path) {
+readArchive(const std::filesystem::path &path, Refusals *refusals) {
   AMP_TRY(checkSignature(path));
   Expected<Archive> opened = openArchive(path, ZIP_RDONLY);
   AMP_TRY(opened.status().within("it is truncated or damaged"));
@@ -92,7 +95,12 @@ readArchive(const std::filesystem::path &path) {
       continue;
     if (name.ends_with(kSuffix))
       name.resize(name.size() - kSuffix.size());
-    Expected<rt::Tensor> tensor = readEntry(archive, i);
+    bool isOtherKind = false;
+    Expected<rt::Tensor> tensor = readEntry(archive, i, isOtherKind);
+    if (isOtherKind && refusals) {
+      refusals->emplace(name, tensor.status().message());
+      continue;
+    }
     AMP_TRY(tensor.status().within("array '" + name + "'"));
     arrays.push_back({std::move(name), std::move(*tensor)});
   }
@@ -158,8 +166,9 @@ Status writeArchive(const std::filesystem::path &path,
 
 } // namespace
 
-Expected<std::vector<NamedTensor>> readNpz(const std::filesystem::path &path) {
-  Expected<std::vector<NamedTensor>> arrays = readArchive(path);
+Expected<std::vector<NamedTensor>> readNpz(const std::filesystem::path &path,
+                                           Refusals *refusals) {
+  Expected<std::vector<NamedTensor>> arrays = readArchive(path, refusals);
   AMP_TRY(arrays.status().within("cannot read '" + path.string() + "'"));
   return arrays;
 }
