@@ -6,10 +6,12 @@ import sys
 from bench import calibration
 from bench.accuracy import command as accuracy
 from bench.cache import BenchError
+from bench.shapes import command as shapes
 
 BENCHMARKS = {
     "accuracy": (accuracy, "compare amp-opt with its peers on pretrained models"),
     "calibration": (calibration, "time --calibrate on samples of differing lengths"),
+    "shapes": (shapes, "break one number at a time in real networks, and check them"),
 }
 
 
