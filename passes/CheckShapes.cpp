@@ -1,7 +1,23 @@
 #include "Rewriting.h"
+#include "amp/Analysis/ShapeCheck.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;
+
+/// What the source said of shapes has been checked, and the types take over.
+static void dropAnnotations(func::FuncOp function) {
+  auto declared = StringAttr::get(function.getContext(), kDeclaredAttr);
+  auto annotated = StringAttr::get(function.getContext(), kAnnotatedAttr);
+  for (unsigned i = 0; i < function.getNumArguments(); ++i)
+    function.removeArgAttr(i, declared);
+  for (unsigned i = 0; i < function.getNumResults(); ++i)
+    function.removeResultAttr(i, declared);
+  function.walk([&](Operation *op) {
+    if (op->hasAttr(annotated))
+      op->removeAttr(annotated);
+  });
+}
 
 namespace {
 struct CheckShapesPass : FunctionPass<CheckShapesPass> {
@@ -10,16 +26,25 @@ struct CheckShapesPass : FunctionPass<CheckShapesPass> {
   static constexpr StringLiteral kDescription =
       "Infer shapes, and fail on an op that cannot work";
 
+  explicit CheckShapesPass(ShapeProof *proof) : proof(proof) {}
+
   LogicalResult run(func::FuncOp function) {
-    ShapeAnalysis shapes(function);
-    if (failed(shapes.emitErrors()))
+    ShapeAnalysis shapes(function, {.keepsConditions = true});
+    if (failed(checkShapes(shapes, proof)))
       return failure();
     refineTypes(function, shapes);
+    dropAnnotations(function);
     return success();
   }
+
+  ShapeProof *proof;
 };
 } // namespace
 
 std::unique_ptr<Pass> amp::createCheckShapesPass() {
-  return std::make_unique<CheckShapesPass>();
+  return createProvingShapesPass(nullptr);
+}
+
+std::unique_ptr<Pass> amp::createProvingShapesPass(ShapeProof *proof) {
+  return std::make_unique<CheckShapesPass>(proof);
 }

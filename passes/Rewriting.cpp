@@ -147,9 +147,6 @@ void amp::refineTypes(func::FuncOp function, const ShapeAnalysis &shapes) {
       if (!inferred)
         continue;
       bool stale = written && failed(verifyCompatibleShape(inferred, written));
-      if (stale)
-        emitWarning(op->getLoc()) << describe(op) << " is annotated as "
-                                  << written << ", but gives " << inferred;
       if (stale || !written ||
           inferred.getNumDynamicDims() <= written.getNumDynamicDims())
         result.setType(inferred);

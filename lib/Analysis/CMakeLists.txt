@@ -6,7 +6,6 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/amp/Analysis/Lists.inc
 
 amp_mlir_library(AmpAnalysis
   Costs.cpp
-  Dim.cpp
   Hazards/Digits.cpp
   Hazards/Epsilon.cpp
   Hazards/Hazards.cpp
@@ -33,11 +32,26 @@ amp_mlir_library(AmpAnalysis
   Ranges/SumRanges.cpp
   Ranges/Transfer.cpp
   Roles.cpp
-  ShapeArithmetic.cpp
-  ShapeRule.cpp
-  ShapeRulesCompute.cpp
-  ShapeRulesData.cpp
-  Shapes.cpp
+  ShapeCheck/Candidates.cpp
+  ShapeCheck/Check.cpp
+  ShapeCheck/Errors.cpp
+  ShapeCheck/Fixes.cpp
+  ShapeCheck/Requirements.cpp
+  ShapeCheck/SizeSets.cpp
+  ShapeCheck/Solver.cpp
+  ShapeCheck/Story.cpp
+  Shapes/Arithmetic.cpp
+  Shapes/ComputeRules.cpp
+  Shapes/ControlFlow.cpp
+  Shapes/DataRules.cpp
+  Shapes/Dim.cpp
+  Shapes/Foreign.cpp
+  Shapes/OnnxRules.cpp
+  Shapes/ReshapeRules.cpp
+  Shapes/Rule.cpp
+  Shapes/SelectionRules.cpp
+  Shapes/Shapes.cpp
+  Shapes/Symbols.cpp
   Summary.cpp
   TypeGraph.cpp
   LINK AmpDialect MLIRAnalysis)

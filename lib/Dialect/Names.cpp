@@ -10,6 +10,28 @@ StringRef amp::getNodeName(Operation *op) {
   return named ? named.getName().getValue() : StringRef();
 }
 
+Location amp::locateNode(MLIRContext *context, StringRef name,
+                         const std::optional<SourceLine> &source) {
+  auto label = StringAttr::get(context, name);
+  if (!source)
+    return NameLoc::get(label);
+  Location line = FileLineColLoc::get(context, source->file, source->line, 0);
+  return NameLoc::get(
+      label,
+      FusedLoc::get(context, line, StringAttr::get(context, source->code)));
+}
+
+std::optional<SourceLine> amp::getSourceLine(Location location) {
+  auto named = dyn_cast<NameLoc>(location);
+  auto fused = named ? dyn_cast<FusedLoc>(named.getChildLoc()) : nullptr;
+  auto code =
+      fused ? dyn_cast_if_present<StringAttr>(fused.getMetadata()) : nullptr;
+  auto line = code ? fused.findInstanceOf<FileLineColLoc>() : nullptr;
+  if (!line)
+    return std::nullopt;
+  return SourceLine{line.getFilename().str(), line.getLine(), code.str()};
+}
+
 StringRef amp::getOpType(Operation *op) {
   if (auto foreign = dyn_cast<ForeignOp>(op))
     return foreign.getKind();

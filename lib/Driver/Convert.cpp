@@ -56,11 +56,9 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
                       !options.addPasses)))
     return ExitStatus::BadInput;
   if (options.checkOnly) {
-    if (failed(job.check()))
+    if (failed(job.check(/*proves=*/true)))
       return ExitStatus::BadInput;
-    llvm::errs() << makePrintable(options.path)
-                 << ": no shape or type errors in " << job.outcome.summary.ops
-                 << " ops\n";
+    printProof(job);
     return ExitStatus::Done;
   }
 

@@ -27,6 +27,35 @@ Location amp::locateFile(MLIRContext &context, StringRef path) {
   return FileLineColLoc::get(&context, path, 0, 0);
 }
 
+static constexpr StringLiteral kBold = "1", kRed = "1;31", kGreen = "1;32",
+                               kYellow = "1;33", kBlue = "1;34", kCyan = "1;36";
+
+static std::string paint(const std::string &text, StringRef style) {
+  static const bool kHasColours = [] {
+    const char *refused = std::getenv("NO_COLOR");
+    return (!refused || !*refused) && llvm::errs().has_colors();
+  }();
+  return kHasColours ? ("\x1b[" + style + "m" + text + "\x1b[0m").str() : text;
+}
+
+void amp::printNote(StringRef text) {
+  bool isHelp = text.consume_front("help: ");
+  llvm::errs() << "  " +
+                      (isHelp ? paint("help:", kGreen)
+                              : paint("note:", kCyan)) +
+                      " " + makePrintable(text) + "\n";
+}
+
+static void printSource(const std::optional<SourceLine> &source,
+                        const std::string &indent) {
+  if (source)
+    llvm::errs() << indent + paint("-->", kBlue) + " " +
+                        makePrintable(
+                            source->file + ":" + std::to_string(source->line) +
+                            (source->code.empty() ? "" : ": ") + source->code) +
+                        "\n";
+}
+
 Diagnostics::Diagnostics(MLIRContext &context, std::string modelPath)
     : modelPath(std::move(modelPath)),
       handler(&context,
@@ -47,21 +76,30 @@ void Diagnostics::handle(Diagnostic &diagnostic) {
     if (!StringRef(message.text).contains(message.node))
       message.text = "node '" + message.node + "': " + message.text;
   }
+  message.source = getSourceLine(location);
   std::string &place = message.place = modelPath;
-  if (auto file = location->findInstanceOf<FileLineColLoc>()) {
+  if (auto file = location->findInstanceOf<FileLineColLoc>();
+      file && !message.source) {
     place = file.getFilename().str();
     for (unsigned number : {file.getLine(), file.getColumn()})
       if (number && file.getLine())
         place += ":" + std::to_string(number);
   }
 
-  llvm::errs() << makePrintable(place + ": " + message.severity + ": " +
-                                message.text) +
-                      "\n";
+  llvm::errs() << paint(makePrintable(place) + ":", kBold) + " " +
+                      paint(message.severity + ":",
+                            severity == DiagnosticSeverity::Error     ? kRed
+                            : severity == DiagnosticSeverity::Warning ? kYellow
+                                                                      : kBlue) +
+                      " " + paint(makePrintable(message.text), kBold) + "\n";
+  printSource(message.source, "  ");
   for (Diagnostic &note : diagnostic.getNotes()) {
-    const std::string &text = message.notes.emplace_back(note.str());
-    llvm::errs() << (text.starts_with("help:") ? "  " : "  note: ") +
-                        makePrintable(text) + "\n";
+    printNote(message.notes.emplace_back(note.str()));
+    printSource(message.noteSources.emplace_back(
+                    note.getLocation() == location
+                        ? std::nullopt
+                        : getSourceLine(note.getLocation())),
+                "    ");
   }
   messages.push_back(std::move(message));
 }

@@ -1,6 +1,7 @@
 // Prints diagnostics, and keeps them for the report.
 #pragma once
 
+#include "amp/Dialect/Names.h"
 #include "mlir/IR/Diagnostics.h"
 
 namespace amp {
@@ -12,6 +13,9 @@ struct Message {
   std::vector<std::string> notes;
   /// The file that it is about, with the line and column where they are known.
   std::string place;
+  /// The lines that made the node, and those that each note is about.
+  std::optional<SourceLine> source;
+  std::vector<std::optional<SourceLine>> noteSources;
 };
 
 class Diagnostics {
@@ -28,6 +32,9 @@ private:
   std::vector<Message> messages;
   mlir::ScopedDiagnosticHandler handler;
 };
+
+/// Prints a line under a diagnostic. It is a note unless it begins "help:".
+void printNote(llvm::StringRef text);
 
 /// The location of a whole file.
 mlir::Location locateFile(mlir::MLIRContext &context, llvm::StringRef path);

@@ -161,6 +161,8 @@ LogicalResult Job::setInputShape(func::FuncOp function, unsigned index,
     return error() << "the input '" << getInputName(function, index) << "' is "
                    << argument.getType() << ", so it cannot have the shape "
                    << rt::toString(std::span(shape));
+  if (!declared.hasStaticShape() && !function.getArgAttr(index, kDeclaredAttr))
+    function.setArgAttr(index, kDeclaredAttr, TypeAttr::get(declared));
   argument.setType(declared.clone(shape));
   updateType(function);
   return success();
@@ -186,14 +188,17 @@ LogicalResult Job::freezeDefaults(func::FuncOp function,
   return success();
 }
 
-LogicalResult Job::check() {
+LogicalResult Job::check(bool proves) {
   // Each runs though the other fails, so that one run shows every error.
   auto passes = [&](std::unique_ptr<Pass> pass) {
     PassManager manager(&context);
     manager.addPass(std::move(pass));
     return succeeded(manager.run(*module));
   };
-  bool wellShaped = passes(createCheckShapesPass());
+  bool wellShaped =
+      passes(createProvingShapesPass(proves ? &proof.emplace() : nullptr));
+  if (!wellShaped)
+    proof.reset();
   bool wellTyped = passes(createCheckTypesPass());
   if (!wellTyped)
     llvm::errs() << "  help: converting the model mends float types that "

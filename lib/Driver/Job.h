@@ -7,6 +7,7 @@
 #include "OutputFiles.h"
 #include "Report/Outcome.h"
 #include "amp/Analysis/PaintLog.h"
+#include "amp/Analysis/ShapeCheck.h"
 #include "amp/Driver/Driver.h"
 #include "amp/Formats/SourceModel.h"
 
@@ -35,8 +36,9 @@ public:
   freezeDefaults(mlir::func::FuncOp function,
                  llvm::function_ref<bool(llvm::StringRef)> given);
 
-  /// Checks shapes and types, and changes nothing.
-  mlir::LogicalResult check();
+  /// Checks shapes and types, and changes nothing. `proves` also fills in
+  /// `proof`.
+  mlir::LogicalResult check(bool proves = false);
   /// Runs the default pipeline or the given passes, and prints the summary.
   ExitStatus
   transform(const std::function<mlir::LogicalResult(mlir::PassManager &)>
@@ -61,6 +63,7 @@ public:
   /// The types of the inputs that --input-shape narrowed, as they were.
   llvm::DenseMap<unsigned, mlir::Type> declaredInputs;
 
+  std::optional<ShapeProof> proof;
   Summary before;
   /// The module before the passes.
   Outcome arrival;

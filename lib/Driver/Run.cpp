@@ -153,7 +153,9 @@ ExitStatus Runner::compileModel() {
     return ExitStatus::BadInput;
   }
   function = job.getEntry();
-  if (failed(function) || (!fitsFirst && failed(fitToSample(*function))))
+  if (failed(function) ||
+      (!fitsFirst && (failed(fitToSample(*function)) ||
+                      failed(ShapeAnalysis(*function).emitErrors()))))
     return ExitStatus::BadInput;
   if (sample && failed(checkIndices(job, *sample, *function)))
     return ExitStatus::BadInput;

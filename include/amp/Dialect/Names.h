@@ -21,7 +21,13 @@ inline constexpr llvm::StringLiteral kListAttr = "amp.list",
 /// On a cast that the source lacks: a graph output is declared with another
 /// type than its node gives.
 inline constexpr llvm::StringLiteral kImpliedAttr = "amp.implied";
+/// On an op, until shapes are checked: the type that the source states for each
+/// result.
+inline constexpr llvm::StringLiteral kAnnotatedAttr = "amp.annotated";
 
+/// Until shapes are checked: the type that the source declares, on a function's
+/// result, and on an argument that has been given a shape.
+inline constexpr llvm::StringLiteral kDeclaredAttr = "amp.declared";
 /// On a function's argument or result: its name in the model.
 inline constexpr llvm::StringLiteral kNameAttr = "amp.name";
 /// On an argument: a name for each dimension, empty where it has none.
@@ -31,6 +37,19 @@ inline constexpr llvm::StringLiteral kDefaultAttr = "amp.default";
 
 /// The name in the op's location, or empty.
 llvm::StringRef getNodeName(mlir::Operation *op);
+
+/// The line of the user's program that made a node.
+struct SourceLine {
+  std::string file;
+  unsigned line = 0;
+  /// The line's text, or empty.
+  std::string code;
+};
+/// The location of a node, which is its name and perhaps its line.
+mlir::Location locateNode(mlir::MLIRContext *context, llvm::StringRef name,
+                          const std::optional<SourceLine> &source);
+std::optional<SourceLine> getSourceLine(mlir::Location location);
+
 /// The operator's name in the source format, or else the op's: "MatMul",
 /// "amp.matmul".
 llvm::StringRef getOpType(mlir::Operation *op);

@@ -10,9 +10,13 @@
 
 namespace amp {
 
+struct ShapeProof;
+
 /// --amp-check-shapes: fails on an op that cannot work, and otherwise writes
 /// the sizes that it inferred into the types.
 std::unique_ptr<mlir::Pass> createCheckShapesPass();
+/// The same pass, which also fills in `proof`. That must outlive it.
+std::unique_ptr<mlir::Pass> createProvingShapesPass(ShapeProof *proof);
 
 /// --amp-repair: widens operands that must agree and do not.
 std::unique_ptr<mlir::Pass> createRepairPass();

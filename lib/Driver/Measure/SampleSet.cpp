@@ -60,6 +60,20 @@ groupFiles(Job &job, ArrayRef<SampleFile> files,
   return samples;
 }
 
+/// Runtimes are lenient with empty tensors, and so is the interpreter, which
+/// checks each op as it comes to it.
+static LogicalResult checkSampleShapes(const Sample &sample,
+                                       func::FuncOp function) {
+  SmallVector<Type> types;
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+    const rt::Tensor *array = sample.find(getInputName(function, index));
+    if (array && llvm::is_contained(array->dims, 0))
+      return success();
+    types.push_back(array ? cast<TensorType>(type).clone(array->dims) : Type());
+  }
+  return checkShapesFor(function, types);
+}
+
 FailureOr<SampleSet> SampleSet::open(Job &job, func::FuncOp function,
                                      ArrayRef<std::string> sources) {
   SampleSet set(job, function);
@@ -100,6 +114,7 @@ FailureOr<SampleSet> SampleSet::open(Job &job, func::FuncOp function,
     set.samples.resize(set.size() + kRandomSamples);
 
   std::set<std::string> known(names.begin(), names.end());
+  std::set<std::vector<rt::Dims>> checked;
   for (size_t index = 0; index < set.size(); ++index) {
     FailureOr<Sample> sample = set.load(index);
     if (failed(sample))
@@ -109,6 +124,16 @@ FailureOr<SampleSet> SampleSet::open(Job &job, func::FuncOp function,
       fits &= succeeded(set.bind(i, *sample));
     if (!fits || failed(checkIndices(job, *sample, function)))
       return failure();
+    auto shapes = llvm::map_to_vector<0>(names, [&](const std::string &name) {
+      return sample->find(name) ? sample->find(name)->dims : rt::Dims();
+    });
+    if (checked.emplace(shapes.begin(), shapes.end()).second &&
+        failed(checkSampleShapes(*sample, function)))
+      return job.error(set.samples[index].empty() ? "" : sample->origin)
+             << "the model cannot run on "
+             << (set.samples[index].empty()
+                     ? "random samples of this shape; give --input-shape"
+                     : "this sample");
     for (const std::string &name : sample->getNames())
       if (known.insert(name).second)
         warnOfUnused(job, *sample, name);

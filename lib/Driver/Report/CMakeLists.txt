@@ -19,6 +19,7 @@ target_sources(AmpDriver PRIVATE
   Explain.cpp
   Outcome.cpp
   Page.cpp
+  Proof.cpp
   Remedies.cpp
   Report.cpp
   Summary.cpp

@@ -76,6 +76,8 @@ struct Outcome {
 Outcome recordOutcome(const Job &job);
 
 void printSummary(const Job &job);
+/// What a clean check has shown.
+void printProof(const Job &job);
 /// Answers each --explain.
 mlir::LogicalResult printExplanations(Job &job);
 /// In the format that the report's name asks for.

@@ -175,14 +175,26 @@ static Json makeSummary(const Job &job) {
           {"notes", std::move(notes)}};
 }
 
+static Json makeSource(const std::optional<SourceLine> &source) {
+  if (!source)
+    return nullptr;
+  return {{"file", source->file},
+          {"line", source->line},
+          {"code", makeText(source->code)}};
+}
+
 Json report::makeOverview(const Job &job, ExitStatus status) {
   Json diagnostics = Json::array();
   for (const Message &message : job.diagnostics.getMessages())
-    diagnostics.push_back({{"severity", message.severity},
-                           {"node", message.node},
-                           {"place", message.place},
-                           {"message", message.text},
-                           {"notes", message.notes}});
+    diagnostics.push_back(
+        {{"severity", message.severity},
+         {"node", message.node},
+         {"place", message.place},
+         {"message", message.text},
+         {"notes", message.notes},
+         {"source", makeSource(message.source)},
+         {"note_sources",
+          llvm::map_to_vector<0>(message.noteSources, makeSource)}});
   return {{"version", kReportVersion},
           {"status", status == ExitStatus::Done     ? "ok"
                      : status == ExitStatus::Missed ? "missed"
@@ -190,6 +202,7 @@ Json report::makeOverview(const Job &job, ExitStatus status) {
           {"model", job.options.path},
           {"dtype", job.policy.dtype},
           {"diagnostics", std::move(diagnostics)},
+          {"shapes", makeProofJson(job.proof)},
           {"summary", makeSummary(job)},
           {"ops", Json::array()},
           {"casts", Json::array()},

@@ -11,6 +11,7 @@ using Json = nlohmann::ordered_json;
 
 /// What the report says of an op, a cast or any other node.
 Json makeNodeJson(const Job &job, const Outcome &outcome, const Node &node);
+Json makeProofJson(const std::optional<ShapeProof> &proof);
 /// Every field but `ops` and `casts`, which are left empty.
 Json makeOverview(const Job &job, ExitStatus status);
 

@@ -13,6 +13,7 @@ amp_mlir_library(AmpOnnx
   Opset.cpp
   Patcher.cpp
   Schemas.cpp
+  SourceLines.cpp
   TypedOps.cpp
   PRECOMPILE <onnx/defs/schema.h>
   LINK AmpEdits ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

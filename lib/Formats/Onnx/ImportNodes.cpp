@@ -1,6 +1,7 @@
 // Makes the op for a node.
 
 #include "Importer.h"
+#include "SourceLines.h"
 #include "TypedOps.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
@@ -227,8 +228,27 @@ FailureOr<Operation *> Importer::buildNode(Scope &scope, onnx::NodeProto &node,
   return create();
 }
 
+/// A foreign op has them in its types, since nothing else may tell its shapes.
+/// The model's outputs have theirs on the function.
+void Importer::keepAnnotations(const Scope &scope, const onnx::NodeProto &node,
+                               Operation *op) {
+  if (isa<ForeignOp>(op) || scope.annotations.empty())
+    return;
+  SmallVector<Type> types;
+  for (const std::string &name : node.output()) {
+    const onnx::TypeProto *annotation = scope.annotations.lookup(name);
+    types.push_back(annotation && !scope.declarations.contains(name)
+                        ? importType(*annotation, context)
+                        : builder.getNoneType());
+  }
+  if (llvm::any_of(types, llvm::IsaPred<RankedTensorType>))
+    op->setAttr(kAnnotatedAttr, builder.getTypeArrayAttr(types));
+}
+
 LogicalResult Importer::importNode(Scope &scope, onnx::NodeProto &node) {
-  OperationState state(locate(getLabel(node)), ForeignOp::getOperationName());
+  OperationState state(
+      locateNode(context, getLabel(node), findSourceLine(node)),
+      ForeignOp::getOperationName());
   for (const std::string &name : node.input()) {
     Value operand = name.empty() ? NoneOp::create(builder, state.location,
                                                   builder.getNoneType())
@@ -248,6 +268,7 @@ LogicalResult Importer::importNode(Scope &scope, onnx::NodeProto &node) {
       failed((*op)->getName().verifyRegionInvariants(*op)))
     return failure();
   shareElements(*op);
+  keepAnnotations(scope, node, *op);
   NodeId id = record(*op, std::move(entry));
   for (auto [name, result] : llvm::zip(node.output(), (*op)->getResults()))
     if (failed(define(scope, name, result, id)))

@@ -128,6 +128,18 @@ LogicalResult Importer::importRegion(Scope &outer, const onnx::NodeProto &node,
   return success();
 }
 
+/// Null where an output says nothing of its shape. ONNX's checker demands one,
+/// so people write no axes, or a size of 0, where they do not know it.
+static Type getDeclaredShape(const onnx::ValueInfoProto &output,
+                             MLIRContext *context) {
+  auto type = dyn_cast<RankedTensorType>(importType(output.type(), context));
+  if (!type || !type.getRank())
+    return {};
+  return type.clone(llvm::map_to_vector(type.getShape(), [](int64_t size) {
+    return size ? size : ShapedType::kDynamic;
+  }));
+}
+
 LogicalResult Importer::run() {
   onnx::ModelProto &proto = *model.proto;
   for (const auto &opset : proto.opset_import())
@@ -171,6 +183,9 @@ LogicalResult Importer::run() {
   function.setType(builder.getFunctionType(block->getArgumentTypes(), {}));
   function.setAllArgAttrs(argumentAttrs);
 
+  for (const onnx::ValueInfoProto &output : scope.graph.output())
+    if (Type shape = getDeclaredShape(output, context))
+      scope.declarations[output.name()] = shape;
   FailureOr<SmallVector<Value>> outputs = importNodes(scope);
   if (failed(outputs))
     return failure();
@@ -189,8 +204,11 @@ LogicalResult Importer::run() {
                              withElementType(value.getType(), declared), value);
       value.getDefiningOp()->setAttr(kImpliedAttr, builder.getUnitAttr());
     }
-    resultAttrs.push_back(builder.getDictionaryAttr(
-        builder.getNamedAttr(kNameAttr, builder.getStringAttr(output.name()))));
+    NamedAttrList attributes;
+    attributes.set(kNameAttr, builder.getStringAttr(output.name()));
+    if (Type shape = scope.declarations.lookup(output.name()))
+      attributes.set(kDeclaredAttr, TypeAttr::get(shape));
+    resultAttrs.push_back(attributes.getDictionary(context));
   }
   record(func::ReturnOp::create(builder, nowhere, returned), {&scope.graph});
   function.setType(builder.getFunctionType(block->getArgumentTypes(),

@@ -24,6 +24,8 @@ struct Scope {
   Scope *parent = nullptr;
   llvm::StringMap<mlir::Value> values;
   llvm::StringMap<const onnx::TypeProto *> annotations;
+  /// The shapes that the model's outputs must have.
+  llvm::StringMap<mlir::Type> declarations;
 
   mlir::Value find(llvm::StringRef name) const {
     mlir::Value value = values.lookup(name);
@@ -58,6 +60,8 @@ private:
   mlir::Operation *buildOpaqueConstant(mlir::Type type, llvm::StringRef name);
   mlir::LogicalResult importInitializers(Scope &scope);
   mlir::FailureOr<llvm::SmallVector<mlir::Value>> importNodes(Scope &scope);
+  void keepAnnotations(const Scope &scope, const onnx::NodeProto &node,
+                       mlir::Operation *op);
   mlir::LogicalResult importNode(Scope &scope, onnx::NodeProto &node);
   mlir::LogicalResult importRegion(Scope &outer, const onnx::NodeProto &node,
                                    llvm::StringRef attribute,

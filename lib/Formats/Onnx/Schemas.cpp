@@ -1,5 +1,6 @@
 #include "Schemas.h"
 
+#include "Graphs.h"
 #include "amp/Formats/Onnx.h"
 
 #include <onnx/shape_inference/implementation.h>
@@ -99,10 +100,41 @@ bool onnx_format::accepts(const onnx::OpSchema &schema, size_t input,
              [&](const std::string *legal) { return *legal == spelled; });
 }
 
+/// ONNX passes on the names of dynamic sizes, and a type's encoding holds them
+/// as numbers.
+static onnx::TypeProto exportWithNames(Type type) {
+  onnx::TypeProto proto = exportType(type);
+  auto ranked = dyn_cast<RankedTensorType>(type);
+  auto names = dyn_cast_if_present<DenseI64ArrayAttr>(
+      ranked ? ranked.getEncoding() : nullptr);
+  if (names)
+    for (auto [dim, name] :
+         llvm::zip(*proto.mutable_tensor_type()->mutable_shape()->mutable_dim(),
+                   names.asArrayRef()))
+      if (!dim.has_dim_value())
+        dim.set_dim_param(std::to_string(name));
+  return proto;
+}
+
+static Type importWithNames(const onnx::TypeProto &proto,
+                            MLIRContext *context) {
+  Type type = importType(proto, context);
+  auto names = llvm::map_to_vector(
+      proto.tensor_type().shape().dim(), [](const auto &dim) {
+        int64_t name = 0;
+        return llvm::to_integer(dim.dim_param(), name) ? name : -1;
+      });
+  if (llvm::all_of(names, [](int64_t name) { return name < 0; }))
+    return type;
+  return cast<RankedTensorType>(type).cloneWithEncoding(
+      DenseI64ArrayAttr::get(context, names));
+}
+
 SmallVector<Type> onnx_format::inferResults(const onnx::OpSchema &schema,
                                             onnx::NodeProto &node,
                                             ArrayRef<ForeignOperand> operands,
-                                            MLIRContext *context) {
+                                            MLIRContext *context,
+                                            std::string *problem) {
   std::vector<onnx::TypeProto> types(operands.size());
   std::vector<onnx::TensorProto> values(operands.size());
   std::unordered_map<std::string, onnx::TypeProto *> typesByName;
@@ -111,7 +143,7 @@ SmallVector<Type> onnx_format::inferResults(const onnx::OpSchema &schema,
        llvm::zip(node.input(), operands, types, values)) {
     if (name.empty())
       continue;
-    typesByName[name] = &(type = exportType(operand.type));
+    typesByName[name] = &(type = exportWithNames(operand.type));
     if (operand.value) {
       exportTensor(operand.value, value);
       valuesByName[name] = &value;
@@ -124,8 +156,11 @@ SmallVector<Type> onnx_format::inferResults(const onnx::OpSchema &schema,
   bool complete = true;
   try {
     schema.GetTypeAndShapeInferenceFunction()(inference);
-  } catch (const std::exception &) {
+  } catch (const std::exception &thrown) {
     complete = false; // Element types come first, so they may still be there.
+    if (StringRef text = thrown.what();
+        problem && text.consume_front("[ShapeInferenceError] "))
+      *problem = text.trim();
   }
   SmallVector<Type> results;
   for (auto [index, type] : llvm::enumerate(inference.allOutputTypes_)) {
@@ -144,9 +179,26 @@ SmallVector<Type> onnx_format::inferResults(const onnx::OpSchema &schema,
       type = parseSpelling("seq(tensor(undefined))");
     results.push_back(type.value_case() == onnx::TypeProto::VALUE_NOT_SET
                           ? Type()
-                          : importType(type, context));
+                          : importWithNames(type, context));
   }
   return results;
+}
+
+/// Some inference functions, such as Attention's, take a dynamic size for 0.
+static void forgetFalseZeros(ArrayRef<ForeignOperand> operands,
+                             MutableArrayRef<Type> results) {
+  if (llvm::all_of(operands, [](const ForeignOperand &operand) {
+        auto tensor = dyn_cast<TensorType>(operand.type);
+        return !tensor || tensor.hasStaticShape();
+      }))
+    return;
+  for (Type &type : results)
+    if (auto ranked = dyn_cast_if_present<RankedTensorType>(type)) {
+      SmallVector<int64_t> sizes(ranked.getShape());
+      std::ranges::replace(sizes, 0, ShapedType::kDynamic);
+      type = RankedTensorType::get(sizes, ranked.getElementType(),
+                                   ranked.getEncoding());
+    }
 }
 
 /// Rebuilds the node from the op alone, so that it works on parsed MLIR too.
@@ -178,7 +230,20 @@ static SmallVector<Type> inferForeign(Operation *op,
   } catch (const std::exception &) {
     return {};
   }
-  return inferResults(*schema, node, operands, op->getContext());
+  // STFT's inference has another default than its schema.
+  if (name == "STFT" && !findAttribute(node, "onesided"))
+    *node.add_attribute() = schema->attributes().at("onesided").default_value;
+  std::string problem;
+  SmallVector<Type> results =
+      inferResults(*schema, node, operands, op->getContext(), &problem);
+  // Some inference functions also complain of what they are not told.
+  if (!problem.empty() &&
+      llvm::all_of(operands, [](const ForeignOperand &operand) {
+        return isa<RankedTensorType, NoneType>(operand.type);
+      }))
+    emitError(op->getLoc()) << problem;
+  forgetFalseZeros(operands, results);
+  return results;
 }
 
 void amp::registerOnnxShapeRule(DialectRegistry &registry) {

@@ -25,9 +25,10 @@ FloatSet getCarriedTypes(const onnx::OpSchema &schema);
 bool accepts(const onnx::OpSchema &schema, size_t input, mlir::Type type);
 
 /// Runs the schema's inference. A result that it cannot tell is null.
+/// `problem` gets what it finds wrong with the shapes.
 llvm::SmallVector<mlir::Type>
 inferResults(const onnx::OpSchema &schema, onnx::NodeProto &node,
              llvm::ArrayRef<ForeignOperand> operands,
-             mlir::MLIRContext *context);
+             mlir::MLIRContext *context, std::string *problem = nullptr);
 
 } // namespace amp::onnx_format

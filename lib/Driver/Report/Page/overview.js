@@ -45,11 +45,28 @@ function showHeader() {
 const describeSamples = ({samples, synthetic}) =>
   countOf(samples, synthetic ? "synthetic sample" : "sample");
 
-function describeDiagnostic({severity, node, message, notes}) {
+const describeSource = (source) => source &&
+  element("p", "source", `${source.file}:${source.line}${source.code ? `: ${source.code}` : ""}`);
+
+function describeDiagnostic({severity, node, message, notes, source, note_sources}) {
+  const describeNote = (note, index) => element(
+    "div", "", element("p", note.startsWith("help: ") ? "" : "faint", note),
+    describeSource(note_sources[index]));
   return element(
-    "div", `note ${severity}`, element("b", "", `${severity}: `), message,
-    notes.map((note) => element("p", "faint", note)),
-    nodesByName.has(node) && element("p", "", nodeLink(node)));
+    "div", `note ${severity}`, element("b", "", `${severity}: `), message, describeSource(source),
+    notes.map(describeNote), nodesByName.has(node) && element("p", "", nodeLink(node)));
+}
+
+function describeProof({proved, inferred, unseen, requirements}) {
+  const describeRequirement = ({text, node}) =>
+    element("div", "note", text, nodesByName.has(node) && element("p", "", nodeLink(node)));
+  return section(
+    "Shapes",
+    element(
+      "p", "", `${countOf(proved, "op")} proved, `,
+      inferred > 0 && `${formatCount(inferred)} passed by their format's own inference, `,
+      `${formatCount(unseen)} not seen into.`),
+    requirements.map(describeRequirement));
 }
 
 function describeVerdict(verdict) {
@@ -140,7 +157,7 @@ function describeDecisions() {
 }
 
 function showSummary() {
-  const {diagnostics, summary, verify, estimate, calibration} = report;
+  const {diagnostics, shapes, summary, verify, estimate, calibration} = report;
   const isError = ({severity}) => severity === "error";
   const [errors, others] = [diagnostics.filter(isError), diagnostics.filter((it) => !isError(it))];
   const describeNote = ({text, help}) =>
@@ -151,7 +168,7 @@ function showSummary() {
     errors.length > 0 && section("Errors", pagedList(errors, describeDiagnostic, 20)),
     !report.decided && nodes.length > 0 &&
       element("p", "faint", "The graph shows the model as it arrived."),
-    verify && describeVerdict(verify),
+    shapes && describeProof(shapes), verify && describeVerdict(verify),
     summary.notes.length > 0 && section("Notes", summary.notes.map(describeNote)),
     describeDecisions(), calibration && describeCalibration(calibration),
     estimate && describeEstimate(estimate),

@@ -1,12 +1,12 @@
 #include "amp/Analysis/Dim.h"
 
-#include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace amp;
 
 /// Larger polynomials prove nothing in practice, and would grow without bound.
-static constexpr size_t kMaxTerms = 16, kMaxDegree = 8, kMaxNameLength = 120;
+static constexpr size_t kMaxTerms = 16, kMaxDegree = 8;
 
 Dim::Dim(int64_t value) : known(true) {
   if (value)
@@ -38,7 +38,10 @@ std::optional<int64_t> Dim::getConstant() const {
 }
 
 bool Dim::isNonNegative() const {
-  return known && llvm::all_of(terms, [](auto &t) { return t.factor > 0; });
+  return known && llvm::all_of(terms, [](const Term &term) {
+           return term.factor > 0 &&
+                  (term.symbols.empty() || term.symbols.back() < kSigned);
+         });
 }
 
 Dim Dim::operator+(const Dim &other) const {
@@ -86,73 +89,34 @@ Dim Dim::divideExactly(const Dim &divisor) const {
   return sum(std::move(all));
 }
 
+Dim Dim::getCommonFactor(const Dim &other) const {
+  if (terms.empty() || other.terms.empty())
+    return 1;
+  Term common{terms.front().symbols, 0};
+  for (const Term &term : llvm::concat<const Term>(terms, other.terms)) {
+    if (term.factor == INT64_MIN)
+      return 1;
+    SmallVector<unsigned, 2> shared;
+    std::ranges::set_intersection(common.symbols, term.symbols,
+                                  std::back_inserter(shared));
+    common = {shared, std::gcd(common.factor, term.factor)};
+  }
+  return sum({common});
+}
+
+std::string Dim::getKey() const {
+  std::string key = known ? ";" : "?";
+  for (const Term &term : terms) {
+    key += "+" + std::to_string(term.factor);
+    for (unsigned id : term.symbols)
+      key += "*" + std::to_string(id);
+  }
+  return key;
+}
+
 Dim amp::product(ArrayRef<Dim> dims) {
   Dim total(1);
   for (const Dim &dim : dims)
     total = total * dim;
   return total;
-}
-
-Dim Symbols::get(StringRef name, double guess) {
-  unsigned id = entries.size();
-  if (!name.empty())
-    id = ids.try_emplace(name, id).first->second;
-  if (id == entries.size())
-    entries.push_back(
-        {name.empty() ? "?" + std::to_string(id) : name.str(), guess});
-  return Dim::symbol(id);
-}
-
-Dim Symbols::floorDiv(const Dim &dividend, const Dim &divisor) {
-  if (Dim exact = dividend.divideExactly(divisor); exact.isKnown())
-    return exact;
-  std::optional<int64_t> by = divisor.getConstant();
-  if (!dividend.isKnown() || !by || *by <= 0)
-    return {};
-  // Whole multiples come out, so that (h + 1) / 2 and (h - 1) / 2 + 1 agree.
-  Dim whole(0), rest(0);
-  for (const Dim::Term &term : dividend.terms) {
-    Dim unit = Dim::sum({{term.symbols, 1}});
-    whole = whole + unit * llvm::divideFloorSigned(term.factor, *by);
-    rest = rest + unit * llvm::mod(term.factor, *by);
-  }
-  if (rest.getConstant())
-    return whole;
-  std::string name = "(" + format(rest) + ")/" + std::to_string(*by);
-  return whole + get(name.size() > kMaxNameLength ? "" : name,
-                     std::floor(estimate(rest) / static_cast<double>(*by)));
-}
-
-double Symbols::estimate(const Dim &dim) const {
-  double total = dim.known ? 0 : kGuess;
-  for (const Dim::Term &term : dim.terms) {
-    auto value = static_cast<double>(term.factor);
-    for (unsigned id : term.symbols)
-      value *= entries[id].guess;
-    total += value;
-  }
-  return total;
-}
-
-std::string Symbols::format(const Dim &dim) const {
-  if (dim.terms.empty())
-    return dim.known ? "0" : "?";
-  std::string text;
-  for (const Dim::Term &term : llvm::reverse(dim.terms)) {
-    SmallVector<std::string> parts;
-    if (term.factor != 1 || term.symbols.empty())
-      parts.push_back(std::to_string(term.factor));
-    for (unsigned id : term.symbols)
-      parts.push_back(entries[id].name);
-    text +=
-        (text.empty() || term.factor < 0 ? "" : "+") + llvm::join(parts, "*");
-  }
-  return text;
-}
-
-std::string Symbols::format(ArrayRef<Dim> dims) const {
-  SmallVector<std::string> parts;
-  for (const Dim &dim : dims)
-    parts.push_back(dim.getConstant() ? format(dim) : "[" + format(dim) + "]");
-  return dims.empty() ? "a scalar" : llvm::join(parts, "x");
 }

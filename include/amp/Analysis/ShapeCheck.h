@@ -1,0 +1,40 @@
+// The shape check: errors traced to their causes, and what a sound graph needs
+// of its inputs.
+#pragma once
+
+#include "amp/Analysis/Shapes.h"
+
+namespace amp {
+
+/// What a clean check has shown.
+struct ShapeProof {
+  /// Ops that work for all inputs that meet the requirements, and ops that
+  /// their format's own inference accepts.
+  size_t proved = 0, inferred = 0;
+  /// Unknown ops, and those whose sizes depend on them or on data.
+  size_t unseen = 0;
+  /// The first few of those, unknown ops first: "Squash 'gate'".
+  std::vector<std::string> unseenExamples;
+
+  struct Requirement {
+    /// "height and width must be multiples of 32".
+    std::string text;
+    /// The node that needs it, and the same for messages: "Concat 'join'".
+    std::string node, reason;
+  };
+  std::vector<Requirement> requirements;
+  bool hasDynamicInputs = false;
+};
+
+/// Reports errors and stale annotations, and fails if there is an error. If
+/// there is none, it adds to `proof`, which takes longer. The analysis must
+/// have kept its conditions.
+mlir::LogicalResult checkShapes(const ShapeAnalysis &shapes,
+                                ShapeProof *proof = nullptr);
+
+/// Reports the ops that are sure to fail on inputs of these types. A null type
+/// stands for the argument's own.
+mlir::LogicalResult checkShapesFor(mlir::func::FuncOp function,
+                                   llvm::ArrayRef<mlir::Type> inputs);
+
+} // namespace amp

@@ -1,0 +1,185 @@
+#include "Errors.h"
+#include "Requirements.h"
+#include "amp/Analysis/ShapeCheck.h"
+#include "amp/Analysis/Summary.h"
+#include "amp/Dialect/Names.h"
+#include "amp/Dialect/Ops.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace amp;
+using namespace amp::shape_check;
+
+static constexpr size_t kMostExamples = 3;
+
+/// The type that the model states for a result, if it states a shape.
+static RankedTensorType getAnnotation(OpResult result) {
+  auto types = result.getOwner()->getAttrOfType<ArrayAttr>(kAnnotatedAttr);
+  auto type = types && result.getResultNumber() < types.size()
+                  ? dyn_cast<TypeAttr>(types[result.getResultNumber()])
+                  : nullptr;
+  return dyn_cast<RankedTensorType>(type ? type.getValue() : result.getType());
+}
+
+static void warnOfStaleShapes(const ShapeAnalysis &shapes) {
+  std::optional<InFlightDiagnostic> warning;
+  size_t count = 0;
+  shapes.getFunction().getBody().walk([&](Operation *op) {
+    if (!isa_and_present<AmpDialect>(op->getDialect()))
+      return;
+    for (OpResult result : op->getResults()) {
+      RankedTensorType written = getAnnotation(result);
+      if (!written || !shapes.get(result).shape)
+        continue;
+      Type inferred = shapes.getRefinedType(result);
+      if (succeeded(verifyCompatibleShape(inferred, written)) ||
+          ++count > kMostExamples)
+        continue;
+      warning.emplace(emitWarning(op->getLoc()))
+          << describe(op) << " is annotated as "
+          << written.clone(getElementType(result)) << ", but gives "
+          << inferred;
+    }
+  });
+  if (count > kMostExamples)
+    warning->attachNote() << count - kMostExamples
+                          << " more annotations are stale too";
+}
+
+namespace {
+/// Why a clause makes a model useless.
+struct Defect {
+  std::string text;
+  /// No size at all can work.
+  bool isCertain;
+};
+} // namespace
+
+/// Whether both sides grow with the size, as two feature maps do.
+static bool bothGrow(Solver &solver, const Clause &clause) {
+  Point small(solver.shapes.getInputSizes().size(), Solver::kLarge / 2);
+  Point large(small.size(), Solver::kLarge);
+  return llvm::all_of(ArrayRef{&clause.condition->a, &clause.condition->b},
+                      [&](const Dim *side) {
+                        return solver.evaluate(*side, clause, small) <
+                               solver.evaluate(*side, clause, large);
+                      });
+}
+
+static std::optional<Defect> findDefect(Solver &solver, const Clause &clause) {
+  static constexpr int64_t kTiny = 64;
+  Point point = solver.getUsualPoint();
+  if (clause.condition->isOptional || !clause.condition->guard.is(1) ||
+      solver.holds(clause, point))
+    return std::nullopt;
+  if (clause.sizes.size() > 1) {
+    if (solver.satisfy(&clause, point) || solver.isExhausted())
+      return std::nullopt;
+    return Defect{"no input sizes were found for which this works", false};
+  }
+  unsigned size = clause.sizes.front();
+  const InputSize &input = solver.shapes.getInputSizes()[size];
+  auto works = [&](int64_t value) {
+    point[size] = value;
+    return solver.holds(clause, point);
+  };
+  ArrayRef<int64_t> trials = solver.getTrials(size);
+  auto greatest = llvm::find_if(llvm::reverse(trials), works);
+  if (greatest == trials.rend())
+    // Exporters give one name to sizes that differ, and runtimes allow that.
+    return Defect{"this fails whatever " + input.name + " is",
+                  input.axes.size() == 1 && !works(0)};
+  if (*greatest > kTiny || !bothGrow(solver, clause))
+    return std::nullopt;
+  return Defect{llvm::formatv("this fails wherever {0} is over {1}", input.name,
+                              *greatest),
+                false};
+}
+
+/// Reports the ops that no real input suits, each for an example of one.
+static LogicalResult reportDefects(Solver &solver) {
+  llvm::MapVector<Operation *, Defect> defects;
+  SmallVector<const Clause *> sound;
+  for (const Clause *clause : solver.getClauses()) {
+    if (std::optional<Defect> defect =
+            solver.isExhausted() ? std::nullopt : findDefect(solver, *clause))
+      defects.insert({clause->condition->op, *defect});
+    else if (defects.empty())
+      sound.push_back(clause);
+  }
+  if (defects.empty())
+    return success();
+  func::FuncOp function = solver.shapes.getFunction();
+  Point usual = solver.getUsualPoint();
+  SmallVector<Type> example =
+      getTypesAt(solver.shapes, solver.satisfy(sound, usual).value_or(usual));
+  auto introduce = [&](const ShapeError &error) {
+    return defects[error.op].text + "; the sizes shown are for " +
+           formatInputs(function, example, function.getArgumentTypes());
+  };
+  for (bool isCertain : {true, false}) {
+    auto isWanted = [&](const ShapeError &error) {
+      return defects.contains(error.op) &&
+             defects[error.op].isCertain == isCertain;
+    };
+    if (failed(
+            reportErrors(function, {example, isWanted, introduce, !isCertain})))
+      return failure();
+  }
+  return success();
+}
+
+static void addProof(Solver &solver, ShapeProof &proof) {
+  const ShapeAnalysis &shapes = solver.shapes;
+  proof.hasDynamicInputs |= !shapes.getInputSizes().empty();
+  for (const Requirement &requirement : findRequirements(solver))
+    proof.requirements.push_back({requirement.text,
+                                  getNodeName(requirement.op).str(),
+                                  describe(requirement.op)});
+  DenseSet<Operation *> undecided;
+  for (const SizeCondition &condition : shapes.getConditions())
+    if (solver.isExhausted() || !solver.canDecide(condition))
+      undecided.insert(condition.op);
+  SmallVector<Operation *> unseen;
+  shapes.getFunction().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isComputation(op))
+      return;
+    ShapeAnalysis::Scrutiny scrutiny = shapes.getScrutiny(op);
+    if (scrutiny == ShapeAnalysis::Scrutiny::None || undecided.contains(op))
+      unseen.push_back(op);
+    else
+      ++(scrutiny == ShapeAnalysis::Scrutiny::Rule ? proof.proved
+                                                   : proof.inferred);
+  });
+  proof.unseen += unseen.size();
+  std::ranges::stable_partition(unseen, [](Operation *op) {
+    return isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr);
+  });
+  for (Operation *op : unseen)
+    if (proof.unseenExamples.size() < kMostExamples)
+      proof.unseenExamples.push_back(describe(op));
+}
+
+LogicalResult amp::checkShapes(const ShapeAnalysis &shapes, ShapeProof *proof) {
+  warnOfStaleShapes(shapes);
+  if (failed(shapes.emitErrors()))
+    return failure();
+  Solver solver(shapes);
+  if (failed(reportDefects(solver)))
+    return failure();
+  if (proof)
+    addProof(solver, *proof);
+  return success();
+}
+
+LogicalResult amp::checkShapesFor(func::FuncOp function,
+                                  ArrayRef<Type> inputs) {
+  // Whether a region runs depends on the inputs' values too.
+  auto isSure = [&](const ShapeError &error) {
+    return !error.output && error.op->getParentOp() == function;
+  };
+  ShapeOptions options{llvm::to_vector_of<Type>(inputs)};
+  if (llvm::none_of(ShapeAnalysis(function, options).getErrors(), isSure))
+    return success();
+  return reportErrors(function, {options.inputs, isSure});
+}
