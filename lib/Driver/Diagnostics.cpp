@@ -95,11 +95,11 @@ void Diagnostics::handle(Diagnostic &diagnostic) {
   printSource(message.source, "  ");
   for (Diagnostic &note : diagnostic.getNotes()) {
     printNote(message.notes.emplace_back(note.str()));
-    printSource(message.noteSources.emplace_back(
-                    note.getLocation() == location
-                        ? std::nullopt
-                        : getSourceLine(note.getLocation())),
-                "    ");
+    std::optional<SourceLine> source = getSourceLine(note.getLocation());
+    if (source == message.source ||
+        llvm::is_contained(message.noteSources, source))
+      source.reset();
+    printSource(message.noteSources.emplace_back(std::move(source)), "    ");
   }
   messages.push_back(std::move(message));
 }

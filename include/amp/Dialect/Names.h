@@ -44,6 +44,7 @@ struct SourceLine {
   unsigned line = 0;
   /// The line's text, or empty.
   std::string code;
+  bool operator==(const SourceLine &) const = default;
 };
 /// The location of a node, which is its name and perhaps its line.
 mlir::Location locateNode(mlir::MLIRContext *context, llvm::StringRef name,

@@ -66,14 +66,21 @@ static bool bothGrow(Solver &solver, const Clause &clause) {
                       });
 }
 
+/// A constant 0 shows that the model is meant for empty tensors.
+static bool needsEmpty(const Clause &clause) {
+  return clause.condition->kind == SizeCondition::Kind::Equal &&
+         (clause.condition->a.is(0) || clause.condition->b.is(0));
+}
+
 static std::optional<Defect> findDefect(Solver &solver, const Clause &clause) {
   static constexpr int64_t kTiny = 64;
   Point point = solver.getUsualPoint();
   if (clause.condition->isOptional || !clause.condition->guard.is(1) ||
-      solver.holds(clause, point))
+      needsEmpty(clause) || solver.holds(clause, point))
     return std::nullopt;
   if (clause.sizes.size() > 1) {
-    if (solver.satisfy(&clause, point) || solver.isExhausted())
+    if (solver.satisfy(&clause, point) ||
+        solver.satisfy(&clause, Point(point.size(), 1)) || solver.isExhausted())
       return std::nullopt;
     return Defect{"no input sizes were found for which this works", false};
   }

@@ -88,6 +88,8 @@ private:
   std::string tellDerived(unsigned id);
   std::string tellStep(unsigned id);
   void tell(ArrayRef<unsigned> steps, Note &note);
+  std::string tellCuts(Value list) const;
+  std::string tellRank(Value value) const;
   Note describeOperand(Value operand, unsigned index, const ShapeFacts &facts);
 
   const ShapeAnalysis &shapes;
@@ -350,6 +352,43 @@ void Teller::tell(ArrayRef<unsigned> steps, Note &note) {
     note.text += (note.text.empty() ? "" : "; ") + clause;
 }
 
+/// The slices that decide how long a list of sizes is.
+std::string Teller::tellCuts(Value list) const {
+  const ShapeFacts &facts = shapes.get(list);
+  if (!facts.contents || facts.shape->size() != 1)
+    return {};
+  SmallVector<std::string> cuts;
+  for (unsigned id : getAncestors(shapes, facts.shape->front()))
+    if (at(id).kind == Kind::Derived && isa<SliceOp>(at(id).op) &&
+        cuts.size() < kMostNamed)
+      cuts.push_back(describe(at(id).op) + " (" + at(id).how + ")");
+  return cuts.empty() ? "" : "; the list is cut by " + listAll(cuts);
+}
+
+/// Finds the op that last changed a value's rank.
+std::string Teller::tellRank(Value value) const {
+  auto getRank = [&](Value each) {
+    const std::optional<Shape> &shape = shapes.get(each).shape;
+    return shape ? static_cast<int64_t>(shape->size()) : -1;
+  };
+  int64_t rank = getRank(value);
+  Operation *op = value.getDefiningOp();
+  while (op && !isa<ReshapeOp>(op)) {
+    auto same = llvm::find_if(
+        op->getOperands(), [&](Value each) { return getRank(each) == rank; });
+    if (same == op->getOperands().end())
+      break;
+    op = (*same).getDefiningOp();
+  }
+  if (!op || rank < 0 || isa<ConstantOp>(op))
+    return {};
+  std::string cuts = isa<ReshapeOp>(op) ? tellCuts(op->getOperand(1)) : "";
+  if (op == value.getDefiningOp() && cuts.empty())
+    return {};
+  return llvm::formatv("; its rank of {0} was set by {1}{2}", rank,
+                       describe(op), cuts);
+}
+
 Note Teller::describeOperand(Value operand, unsigned index,
                              const ShapeFacts &facts) {
   const Symbols &symbols = shapes.getSymbols();
@@ -385,6 +424,10 @@ SmallVector<Note> Teller::run() {
       continue;
     notes.push_back(describeOperand(error.op->getOperand(index), index, facts));
     tell(own, notes.back());
+    Value operand = error.op->getOperand(index);
+    notes.back().text += error.clashes.empty() && !facts.contents
+                             ? tellRank(operand)
+                             : tellCuts(operand);
   }
   Note rest;
   tell(untold.getArrayRef(), rest);

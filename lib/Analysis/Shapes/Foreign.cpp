@@ -135,13 +135,42 @@ static bool hasUnknownSize(ArrayRef<ShapeFacts> results) {
   });
 }
 
-static void computeUnknownSizes(ShapeRule &rule, Oracle &oracle) {
+static Shape listSymbolicSizes(Oracle &oracle) {
   Shape symbolic;
   forEachSize(oracle.operands, [&](Dim &size) {
     if (size.isKnown() && !size.getConstant() &&
         llvm::none_of(symbolic, [&](auto &s) { return s.equals(size); }))
       symbolic.push_back(size);
   });
+  return symbolic;
+}
+
+/// Whether the shapes are to blame for a refusal. Inference functions also
+/// refuse the ranks, sizes, parameters and attributes that they are not told.
+static bool areShapesAtFault(Oracle &oracle, StringRef refusal) {
+  for (auto [index, type, facts] :
+       llvm::enumerate(oracle.op->getOperandTypes(), oracle.operands))
+    if (!isa<NoneType>(type) &&
+        (!facts.shape ||
+         (index && facts.shape->size() <= 1 && !toElements(type, facts) &&
+          product(*facts.shape).getConstant().value_or(0) <= kMaxContents)))
+      return false;
+  std::string anyway;
+  Oracle{oracle.op, oracle.rule,
+         SmallVector<ShapeFacts, 0>(oracle.operands.size())}
+      .ask(&anyway);
+  if (anyway == refusal)
+    return false;
+  Shape symbolic = listSymbolicSizes(oracle);
+  return llvm::all_of(std::array<int64_t, 2>{1, kProbeSize}, [&](int64_t size) {
+    std::string problem;
+    oracle.assume(symbolic, Index(symbolic.size(), size)).ask(&problem);
+    return !problem.empty();
+  });
+}
+
+static void computeUnknownSizes(ShapeRule &rule, Oracle &oracle) {
+  Shape symbolic = listSymbolicSizes(oracle);
   if (symbolic.size() > kMostProbes)
     return;
   for (const Dim &size : symbolic)
@@ -199,7 +228,7 @@ void amp::inferForeignShape(ShapeRule &rule) {
       oracle.operands.push_back(rule.get(operand));
     std::string problem;
     rule.results = oracle.ask(&problem);
-    if (!problem.empty())
+    if (!problem.empty() && areShapesAtFault(oracle, problem))
       return rule.fail("refuses its inputs: {0}", problem);
     computeUnknownSizes(rule, oracle);
     if (rule.keepsHistory())

@@ -236,11 +236,7 @@ static SmallVector<Type> inferForeign(Operation *op,
   std::string problem;
   SmallVector<Type> results =
       inferResults(*schema, node, operands, op->getContext(), &problem);
-  // Some inference functions also complain of what they are not told.
-  if (!problem.empty() &&
-      llvm::all_of(operands, [](const ForeignOperand &operand) {
-        return isa<RankedTensorType, NoneType>(operand.type);
-      }))
+  if (!problem.empty())
     emitError(op->getLoc()) << problem;
   forgetFalseZeros(operands, results);
   return results;
