@@ -53,8 +53,9 @@ func.func @reshape(%x: tensor<3x7xf32>) {
   %two = amp.constant dense<2> : tensor<i64>
   %sizes = amp.shape %x : (tensor<3x7xf32>) -> tensor<*xi64>
   %halves = amp.div %sizes, %two : (tensor<*xi64>, tensor<i64>) -> tensor<*xi64>
-  // expected-note @below {{input 1 is 2, from amp.mul}}
+  // expected-note @below {{input 1 holds 2, 6, from amp.mul; 2 is (3 / 2) * 2, at amp.div and amp.mul}}
   %target = amp.mul %halves, %two : (tensor<*xi64>, tensor<i64>) -> tensor<*xi64>
+  // expected-note @below {{help: giving amp.reshape the target 3x7 makes the whole graph check}}
   // expected-error @below {{cannot reshape 3x7 (21 elements) to 2x6 (12 elements)}}
   %y = amp.reshape %x, %target : (tensor<3x7xf32>, tensor<*xi64>) -> tensor<*xf32>
   return
@@ -64,8 +65,9 @@ func.func @reshape(%x: tensor<3x7xf32>) {
 
 // expected-note @below {{input 0 is [batch]x6}}
 func.func @reshape_for_any_batch(%x: tensor<?x6xf32> {amp.dims = ["batch", ""]}) {
-  // expected-note @below {{input 1 is 2}}
+  // expected-note @below {{input 1 holds 0, 4, from constant; 4 is fixed in the model}}
   %target = amp.constant dense<[0, 4]> : tensor<2xi64>
+  // expected-note @below {{help: giving amp.reshape the target 0x6 makes the whole graph check}}
   // expected-error @below {{cannot reshape [batch]x6 (6*batch elements) to [batch]x4 (4*batch elements)}}
   %y = amp.reshape %x, %target : (tensor<?x6xf32>, tensor<2xi64>) -> tensor<*xf32>
   return

@@ -38,7 +38,7 @@ func.func @any_batch(%x: tensor<?x10xf32> {amp.dims = ["n", ""]}) {
 func.func @origin(%x: tensor<3x5xf32>) {
   %wide = amp.concat %x, %x {axis = 1} : (tensor<3x5xf32>, tensor<3x5xf32>) -> tensor<*xf32> loc("join")
   %active = amp.relu %wide : (tensor<*xf32>) -> tensor<*xf32> loc("act")
-  // CHECK: note: input 0 is 3x10, from amp.relu 'act'; amp.concat 'join' set axis 1
+  // CHECK: note: input 0 is 3x10, from amp.relu 'act'; 10 was set by amp.concat 'join' (5 + 5)
   %0 = amp.add %active, %x : (tensor<*xf32>, tensor<3x5xf32>) -> tensor<*xf32>
   return
 }

@@ -4,9 +4,10 @@ import random
 import re
 from pathlib import Path
 
+import onnx
 import pytest
 from graphs import get_op, hostile, mixed, network, overflowing, report, run, square
-from harness import build, noise
+from harness import build, noise, tool
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
@@ -262,3 +263,21 @@ def test_measurements_and_estimates_are_labelled(open_page):
     assert "Nothing was measured" in page.text("#summary")
     page.click_box("big")
     assert "Measured range [240000, 240000]" in page.text("#details")
+
+
+def test_a_shape_error_shows_its_source_line_as_text(open_page):
+    model = build("g (float[2, 3] x) => (float[] y) { [apply] y = MatMul (x, W0) }")
+    model.graph.node[0].doc_string = 'File "net.py", line 4, in f\n  y = <b>x</b> @ w'
+    run(model, *HTML, status=1)
+    page = open_page()
+    assert page.texts(".note.error .source") == ["net.py:4: y = <b>x</b> @ w"]
+    assert "help: giving MatMul 'apply' weights of 3x8" in page.texts(".note.error")[0]
+
+
+def test_a_clean_check_shows_its_requirements(open_page):
+    model = build("g (float[2, n] x) => (float[] y) { [apply] y = MatMul (x, W0) }")
+    onnx.save(model, "m.onnx")
+    tool("amp-opt", "m.onnx", "--check-only", *HTML)
+    (summary,) = open_page().texts("#summary")
+    assert "1 op proved, 0 not seen into." in summary
+    assert "n must be 8" in summary

@@ -13,7 +13,14 @@ from create_browser import create_browser
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["AMP_BUILD_DIR"])
-FIRST_TIER = ["test/Onnx", "test/Tools", "test/Reports", "test/Backends", "test/Bench"]
+FIRST_TIER = [
+    "test/Onnx",
+    "test/Shapes",
+    "test/Tools",
+    "test/Reports",
+    "test/Backends",
+    "test/Bench",
+]
 SECOND_TIER = ["test/Models", "test/Kit"]
 
 

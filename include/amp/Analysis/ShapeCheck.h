@@ -24,6 +24,8 @@ struct ShapeProof {
   };
   std::vector<Requirement> requirements;
   bool hasDynamicInputs = false;
+  /// False after a warning that only tiny inputs work, or none that was found.
+  bool suitsRealInputs = true;
 };
 
 /// Reports errors and stale annotations, and fails if there is an error. If

@@ -95,7 +95,8 @@ static std::optional<Defect> findDefect(Solver &solver, const Clause &clause) {
   if (greatest == trials.rend())
     // Exporters give one name to sizes that differ, and runtimes allow that.
     return Defect{"this fails whatever " + input.name + " is",
-                  input.axes.size() == 1 && !works(0)};
+                  input.axes.size() == 1 &&
+                      (!works(0) || bothGrow(solver, clause))};
   if (*greatest > kTiny || !bothGrow(solver, clause))
     return std::nullopt;
   return Defect{llvm::formatv("this fails wherever {0} is over {1}", input.name,
@@ -104,7 +105,7 @@ static std::optional<Defect> findDefect(Solver &solver, const Clause &clause) {
 }
 
 /// Reports the ops that no real input suits, each for an example of one.
-static LogicalResult reportDefects(Solver &solver) {
+static LogicalResult reportDefects(Solver &solver, ShapeProof *proof) {
   llvm::MapVector<Operation *, Defect> defects;
   SmallVector<const Clause *> sound;
   for (const Clause *clause : solver.getClauses()) {
@@ -116,6 +117,8 @@ static LogicalResult reportDefects(Solver &solver) {
   }
   if (defects.empty())
     return success();
+  if (proof)
+    proof->suitsRealInputs = false;
   func::FuncOp function = solver.shapes.getFunction();
   Point usual = solver.getUsualPoint();
   SmallVector<Type> example =
@@ -172,7 +175,7 @@ LogicalResult amp::checkShapes(const ShapeAnalysis &shapes, ShapeProof *proof) {
   if (failed(shapes.emitErrors()))
     return failure();
   Solver solver(shapes);
-  if (failed(reportDefects(solver)))
+  if (failed(reportDefects(solver, proof)))
     return failure();
   if (proof)
     addProof(solver, *proof);

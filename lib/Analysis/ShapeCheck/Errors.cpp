@@ -191,12 +191,17 @@ void Reporter::advise(const ShapeError &error, InFlightDiagnostic &diagnostic) {
   if (const auto &batch = alternatives->batch; batch && isFirst)
     if (auto help =
             fixes.unbakeBatch(batch->working, batch->given, batch->input))
-      advice = {{*help},
-                llvm::to_vector(
-                    llvm::seq<size_t>(&error - shapes.getErrors().data() + 1,
-                                      shapes.getErrors().size()))};
+      advice.helps = {*help};
+  // With a sound model, every error comes from the shapes that it was given.
+  bool blamesInputs = !advice.helps.empty() || alternatives->areClose;
   if (advice.helps.empty())
     advice = fixes.advise(error, /*sizesOnly=*/alternatives->areClose);
+  if (blamesInputs) {
+    advice.alsoRemoves.clear();
+    for (auto [index, other] : llvm::enumerate(shapes.getErrors()))
+      if (&other > &error && !other.output)
+        advice.alsoRemoves.push_back(index);
+  }
 
   SmallVector<std::string> others;
   for (size_t index : advice.alsoRemoves)

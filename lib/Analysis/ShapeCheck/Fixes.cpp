@@ -160,10 +160,10 @@ Advice FixFinder::advise(const ShapeError &error, bool sizesOnly) {
   std::vector<Trial> trials;
   if (budget <= 0)
     return {};
-  DenseSet<std::pair<Operation *, int>> settled;
+  DenseSet<std::pair<Operation *, unsigned>> settled;
   for (const Candidate &candidate : proposeFixes(shapes, error)) {
     const Amendment &first = candidate.front();
-    std::pair place(first.op, static_cast<int>(first.kind));
+    std::pair place(first.op, first.operand);
     auto isSettledAlike = [&](const Trial &trial) {
       return trial.kind == first.kind && !trial.sequel && !trial.leavesErrors;
     };

@@ -129,9 +129,8 @@ shape_check::describeSizeSet(ArrayRef<int64_t> tried,
     SmallVector<std::string> parts = bounds;
     if (remainders.size() > 1)
       parts.push_back(describeRemainders(remainders, multiple));
-    return listAll(parts) + (first < least ? ", but for a few sizes below " +
-                                                 std::to_string(least)
-                                           : "");
+    return listAll(parts) +
+           (first < least ? ", though some smaller sizes work too" : "");
   };
   return {finish("a multiple"), finish("multiples")};
 }

@@ -395,7 +395,8 @@ Note Teller::describeOperand(Value operand, unsigned index,
   std::string what = facts.shape ? "is " + symbols.format(*facts.shape)
                                  : "ends in " + symbols.format(facts.tail);
   if (facts.contents && !facts.contents->empty() &&
-      at(facts.contents->front().integer.step).kind == Kind::Given)
+      (at(facts.contents->front().integer.step).kind == Kind::Given ||
+       (index && isa<GatherOp, SqueezeOp, UnsqueezeOp>(error.op))))
     what = "holds " +
            llvm::join(llvm::map_to_vector(
                           *facts.contents,
@@ -423,8 +424,11 @@ SmallVector<Note> Teller::run() {
         notes.size() == kMostNotes)
       continue;
     notes.push_back(describeOperand(error.op->getOperand(index), index, facts));
-    tell(own, notes.back());
     Value operand = error.op->getOperand(index);
+    // An input has no history.
+    if (operand.getDefiningOp() ||
+        operand.getParentBlock() != &shapes.getFunction().front())
+      tell(own, notes.back());
     notes.back().text += error.clashes.empty() && !facts.contents
                              ? tellRank(operand)
                              : tellCuts(operand);

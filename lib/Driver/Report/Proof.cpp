@@ -23,7 +23,7 @@ static std::vector<std::string> explainProof(const ShapeProof &proof) {
     notes.push_back("the check cannot see into " +
                     listSome(examples, proof.unseenExamples.size()) +
                     ": unknown ops, and sizes that depend on them or on data");
-  } else if (!proof.inferred) {
+  } else if (!proof.inferred && proof.suitsRealInputs) {
     notes.push_back(llvm::formatv(
         "the graph is sound{0}, so a shape error when it runs is its "
         "runtime's fault",
