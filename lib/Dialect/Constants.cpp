@@ -117,8 +117,10 @@ ElementsAttr amp::getConstant(Value value) {
 ElementsAttr amp::makeElements(RankedTensorType type, StringRef name,
                                ConstantBytes data) {
   if (type.getNumElements() <= kDenseLimit) {
+    // Not to_vector_of<bool>, which takes its two iterators for the elements.
     if (type.getElementType().isInteger(1))
-      return DenseElementsAttr::get(type, llvm::to_vector_of<bool>(data.bytes));
+      return DenseElementsAttr::get(
+          type, SmallVector<bool>(data.bytes.begin(), data.bytes.end()));
     return DenseElementsAttr::getFromRawBuffer(type, data.bytes);
   }
   // The key is printed as an identifier.
