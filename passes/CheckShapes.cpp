@@ -29,7 +29,7 @@ struct CheckShapesPass : FunctionPass<CheckShapesPass> {
   explicit CheckShapesPass(ShapeProof *proof) : proof(proof) {}
 
   LogicalResult run(func::FuncOp function) {
-    ShapeAnalysis shapes(function, {.keepsConditions = true});
+    ShapeAnalysis shapes = analyseForCheck(function);
     if (failed(checkShapes(shapes, proof)))
       return failure();
     refineTypes(function, shapes);

@@ -1,5 +1,7 @@
 #include "amp/Dialect/Geometry.h"
 
+#include "amp/Dialect/Parameters.h"
+
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -42,11 +44,12 @@ amp::getWindow(Operation *op, ArrayRef<int64_t> kernel) {
   // Keeps every product of two window numbers within 64 bits.
   static constexpr int64_t kLimit = int64_t{1} << 31;
   size_t rank = kernel.size();
+  Parameters parameters(op);
   bool valid = llvm::all_of(
       kernel, [](int64_t size) { return size >= 1 && size < kLimit; });
   auto read = [&](StringRef name, size_t count, int64_t least) {
     SmallVector<int64_t> values(count, least);
-    auto given = op->getAttrOfType<DenseI64ArrayAttr>(name);
+    auto given = parameters.get<DenseI64ArrayAttr>(name);
     if (given && !given.empty())
       values.assign(given.asArrayRef().begin(), given.asArrayRef().end());
     valid &= values.size() == count && llvm::all_of(values, [&](int64_t value) {
@@ -57,13 +60,13 @@ amp::getWindow(Operation *op, ArrayRef<int64_t> kernel) {
   SmallVector<int64_t> strides = read("strides", rank, 1);
   SmallVector<int64_t> dilations = read("dilations", rank, 1);
   SmallVector<int64_t> pads = read("pads", 2 * rank, 0);
-  auto autoPad = op->getAttrOfType<StringAttr>("auto_pad");
+  auto autoPad = parameters.get<StringAttr>("auto_pad");
   StringRef mode = autoPad && !autoPad.empty() ? autoPad.getValue() : "NOTSET";
   if (!valid || !llvm::is_contained(
                     {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}, mode))
     return std::nullopt;
 
-  auto ceilMode = op->getAttrOfType<IntegerAttr>("ceil_mode");
+  auto ceilMode = parameters.get<IntegerAttr>("ceil_mode");
   SmallVector<WindowAxis> window;
   for (size_t i = 0; i < rank; ++i) {
     WindowAxis axis{kernel[i], strides[i], dilations[i]};

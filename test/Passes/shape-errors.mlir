@@ -21,7 +21,7 @@ func.func @main(%x: tensor<1x6x4x4xf32>, %w: tensor<8x4x3x3xf32>, %m: tensor<3x5
   %6 = amp.split %m, %nine : (tensor<3x5xf32>, tensor<1xi64>) -> tensor<*xf32>
   // CHECK: error: amp.squeeze removes axis 0 of 3x5, which is not 1
   %7 = amp.squeeze %m, %zero : (tensor<3x5xf32>, tensor<1xi64>) -> tensor<*xf32>
-  // CHECK: error: amp.softmax has axis 2, but there are only 2 axes
+  // CHECK: error: amp.softmax has axis 2, but the rank is 2
   %8 = amp.softmax %m {axis = 2} : (tensor<3x5xf32>) -> tensor<*xf32>
   // CHECK: error: amp.max_pool has a window of 7, which is larger than its input 1x6x4x4
   %9 = amp.max_pool %x {kernel_shape = array<i64: 7, 7>} : (tensor<1x6x4x4xf32>) -> tensor<*xf32>

@@ -123,8 +123,12 @@ FAULTS = {
         "6 was set by Conv 'cause'",
     ),
     "the format's own inference": (
+        after(CONV, "y = Det (b)", K=(3, 4, 1, 2)),
+        "Det 'crash' refuses its inputs",
+    ),
+    "more than there are": (
         after(CONV, "y, i = TopK <axis = 1> (b, C)", K=(3, 4, 1, 1), C=[4]),
-        "TopK 'crash' refuses its inputs",
+        "3 was set by Conv 'cause'",
     ),
 }
 

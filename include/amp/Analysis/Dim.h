@@ -97,6 +97,9 @@ public:
   /// "1x3x224x224", or "a scalar".
   std::string format(llvm::ArrayRef<Dim> dims) const;
 
+  /// How often formulas have asked a format's inference, which is slow.
+  std::shared_ptr<int64_t> questions = std::make_shared<int64_t>();
+
 private:
   friend class Valuation;
   struct Entry {

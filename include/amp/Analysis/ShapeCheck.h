@@ -28,6 +28,15 @@ struct ShapeProof {
   bool suitsRealInputs = true;
 };
 
+/// The analysis to check. If the model only works where input sizes of one name
+/// differ, it takes them apart, with a warning.
+ShapeAnalysis analyseForCheck(mlir::func::FuncOp function);
+
+/// Static types for the ranked arguments, which the model takes if any are
+/// found: near a batch of 1, and `size` for each other dynamic size.
+llvm::SmallVector<mlir::Type> chooseInputTypes(mlir::func::FuncOp function,
+                                               int64_t size);
+
 /// Reports errors and stale annotations, and fails if there is an error. If
 /// there is none, it adds to `proof`, which takes longer. The analysis must
 /// have kept its conditions.

@@ -77,6 +77,8 @@ struct ShapeError {
   std::optional<unsigned> output;
   /// In a loop's body: the iteration, and the state that has changed by then.
   std::string circumstance;
+  /// It is in a branch, and data may choose another that works.
+  bool isAvoidable = false;
 };
 
 /// What an op needs of sizes that are not constant.
@@ -169,6 +171,7 @@ private:
 
   void visitIf(mlir::Operation *op);
   void visitLoop(mlir::Operation *op);
+  int64_t boundTrips(mlir::Operation *op);
   void visitScan(mlir::Operation *op);
   struct Iteration;
   void iterate(ShapeRule &rule, const Iteration &loop);

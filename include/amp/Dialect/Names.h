@@ -21,6 +21,8 @@ inline constexpr llvm::StringLiteral kListAttr = "amp.list",
 /// On a cast that the source lacks: a graph output is declared with another
 /// type than its node gives.
 inline constexpr llvm::StringLiteral kImpliedAttr = "amp.implied";
+/// On an `amp.split` without sizes: its last part may not be the smaller.
+inline constexpr llvm::StringLiteral kEvenAttr = "amp.even";
 /// On an op, until shapes are checked: the type that the source states for each
 /// result.
 inline constexpr llvm::StringLiteral kAnnotatedAttr = "amp.annotated";

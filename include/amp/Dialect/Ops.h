@@ -20,6 +20,9 @@ struct ForeignOperand {
 };
 
 /// Gives a type for each result of a foreign op, or null where it cannot tell.
+/// It emits an error for operands that the op refuses. A type with dynamic
+/// sizes may have an `array<i64>` as its encoding, which names each size, or
+/// has -1: sizes of one name are equal.
 using ForeignShapeRule = std::function<llvm::SmallVector<mlir::Type>(
     mlir::Operation *, llvm::ArrayRef<ForeignOperand>)>;
 

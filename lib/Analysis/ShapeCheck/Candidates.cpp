@@ -129,6 +129,10 @@ int Proposer::getPriority(const Candidate &amendments) const {
   const Amendment &first = amendments.front();
   if (first.kind != SizeStep::Kind::Given)
     return isStride(first.kind) ? Stride : Weight;
+  // A slice's step, or a pad that crops, is seldom what was meant.
+  if ((isa<SliceOp>(first.op) && first.operand == 4) ||
+      (isa<PadOp>(first.op) && first.value < 0))
+    return Scrambled;
   if (!isa<ReshapeOp>(first.op))
     return isa<ResizeOp, ForeignOp>(first.op) ? Resize : Sizes;
   auto input = shapes.get(first.op->getOperand(0)).getStaticShape();

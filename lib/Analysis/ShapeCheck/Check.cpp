@@ -66,17 +66,33 @@ static bool bothGrow(Solver &solver, const Clause &clause) {
                       });
 }
 
-/// A constant 0 shows that the model is meant for empty tensors.
-static bool needsEmpty(const Clause &clause) {
-  return clause.condition->kind == SizeCondition::Kind::Equal &&
-         (clause.condition->a.is(0) || clause.condition->b.is(0));
+/// Whether every run needs the clause. A constant 0 shows that the model is
+/// meant for empty tensors, which the solver does not try.
+static bool isBinding(const Clause *clause) {
+  const SizeCondition &condition = *clause->condition;
+  return !condition.isOptional && condition.guard.is(1) &&
+         (condition.kind != SizeCondition::Kind::Equal ||
+          (!condition.a.is(0) && !condition.b.is(0)));
+}
+
+/// The first clause that cannot be met along with those before it, or null.
+static const Clause *findConflict(Solver &solver, Clauses clauses) {
+  Point usual = solver.getUsualPoint();
+  auto isMet = [&](size_t count) {
+    return solver.satisfy(clauses.take_front(count), usual) ||
+           solver.satisfy(clauses.take_front(count), Point(usual.size(), 1)) ||
+           solver.isExhausted();
+  };
+  if (isMet(clauses.size()))
+    return nullptr;
+  return clauses[*llvm::partition_point(
+      llvm::seq(clauses.size()), [&](size_t last) { return isMet(last + 1); })];
 }
 
 static std::optional<Defect> findDefect(Solver &solver, const Clause &clause) {
   static constexpr int64_t kTiny = 64;
   Point point = solver.getUsualPoint();
-  if (clause.condition->isOptional || !clause.condition->guard.is(1) ||
-      needsEmpty(clause) || solver.holds(clause, point))
+  if (!isBinding(&clause) || solver.holds(clause, point))
     return std::nullopt;
   if (clause.sizes.size() > 1) {
     if (solver.satisfy(&clause, point) ||
@@ -115,6 +131,15 @@ static LogicalResult reportDefects(Solver &solver, ShapeProof *proof) {
     else if (defects.empty())
       sound.push_back(clause);
   }
+  llvm::erase_if(sound, std::not_fn(isBinding));
+  if (const Clause *conflict =
+          defects.empty() ? findConflict(solver, sound) : nullptr) {
+    defects.insert(
+        {conflict->condition->op,
+         {"no input sizes were found that suit both this and the ops before it",
+          false}});
+    sound.erase(llvm::find(sound, conflict), sound.end());
+  }
   if (defects.empty())
     return success();
   if (proof)
@@ -129,7 +154,11 @@ static LogicalResult reportDefects(Solver &solver, ShapeProof *proof) {
   };
   for (bool isCertain : {true, false}) {
     auto isWanted = [&](const ShapeError &error) {
-      return defects.contains(error.op) &&
+      return llvm::none_of(solver.shapes.getErrors(),
+                           [&](const ShapeError &known) {
+                             return known.op == error.op;
+                           }) &&
+             defects.contains(error.op) &&
              defects[error.op].isCertain == isCertain;
     };
     if (failed(
@@ -170,12 +199,48 @@ static void addProof(Solver &solver, ShapeProof &proof) {
       proof.unseenExamples.push_back(describe(op));
 }
 
+ShapeAnalysis amp::analyseForCheck(func::FuncOp function) {
+  ShapeAnalysis named(function, {.keepsConditions = true});
+  if (named.getErrors().empty() || named.getInputSizes().empty())
+    return named;
+  ShapeAnalysis apart(function,
+                      {.keepsConditions = true, .ignoresNames = true});
+  Solver solver(apart);
+  SmallVector<const Clause *> clauses = solver.getClauses();
+  // Where one input has both sizes, its names were hardly chosen by accident.
+  if (!apart.getErrors().empty() ||
+      !solver.satisfy(clauses, solver.getUsualPoint()) ||
+      llvm::none_of(clauses, [&](const Clause *clause) {
+        return clause->condition->op == named.getErrors().front().op &&
+               !llvm::all_equal(
+                   llvm::map_to_vector(clause->sizes, [&](unsigned size) {
+                     return apart.getInputSizes()[size].axes.front().first;
+                   }));
+      }))
+    return named;
+  const ShapeError &error = named.getErrors().front();
+  (emitWarning(error.op->getLoc())
+   << describe(error.op) << " " << error.message)
+          .attachNote()
+      << "it works only if input sizes that have the same name differ, which "
+         "runtimes allow";
+  return apart;
+}
+
+SmallVector<Type> amp::chooseInputTypes(func::FuncOp function, int64_t size) {
+  ShapeAnalysis shapes(function, {.keepsConditions = true});
+  Solver solver(shapes);
+  Point wanted = solver.getUsualPoint(size);
+  SmallVector<const Clause *> clauses = solver.getClauses();
+  llvm::erase_if(clauses, std::not_fn(isBinding));
+  return getTypesAt(shapes, solver.satisfy(clauses, wanted).value_or(wanted));
+}
+
 LogicalResult amp::checkShapes(const ShapeAnalysis &shapes, ShapeProof *proof) {
   warnOfStaleShapes(shapes);
-  if (failed(shapes.emitErrors()))
-    return failure();
+  bool hasErrors = failed(shapes.emitErrors());
   Solver solver(shapes);
-  if (failed(reportDefects(solver, proof)))
+  if (failed(reportDefects(solver, proof)) || hasErrors)
     return failure();
   if (proof)
     addProof(solver, *proof);

@@ -83,7 +83,7 @@ static std::optional<Point> findPoint(const ShapeAnalysis &general,
 static bool works(func::FuncOp function, ArrayRef<Type> inputs) {
   ShapeAnalysis shapes(function, {llvm::to_vector_of<Type>(inputs)});
   return llvm::all_of(shapes.getErrors(), [](const ShapeError &error) {
-    return error.output.has_value();
+    return error.output || error.isAvoidable;
   });
 }
 
@@ -119,7 +119,7 @@ static Alternatives findAlternatives(const ShapeAnalysis &general,
       moved.insert(size);
       isClose &= std::abs(is - was) * 2 < was;
       auto [argument, axis] = general.getInputSizes()[size].axes.front();
-      if (axis == 0)
+      if (axis == 0 && cast<ShapedType>(given[argument]).getRank() > 1)
         found.batch = {is, was, getInputName(function, argument)};
     }
     found.areClose |= isClose;
@@ -176,8 +176,9 @@ Reporter::Reporter(func::FuncOp function, const Reporting &reporting)
 }
 
 /// Exporters often leave an output's batch as it was, and runtimes allow that.
+/// A decoder's two branches, with and without a cache, suit different shapes.
 bool Reporter::isOnlyForTheseInputs(const ShapeError &error) const {
-  return error.output && general &&
+  return (error.output || error.isAvoidable) && general &&
          llvm::none_of(general->getErrors(), [&](const ShapeError &other) {
            return isSamePlace(other, error);
          });

@@ -261,8 +261,11 @@ std::optional<std::string> FixFinder::unbakeBatch(int64_t baked, int64_t given,
       places.insert(step->op);
     }
     if (isClean && !places.empty()) {
-      auto names = llvm::map_to_vector(
-          places.getArrayRef().take_front(kMostAlternatives), describe);
+      SmallVector<std::string> names;
+      shapes.getFunction().walk([&](Operation *op) {
+        if (places.contains(op) && names.size() < kMostAlternatives)
+          names.push_back(describe(op));
+      });
       if (places.size() > names.size())
         names.push_back(std::to_string(places.size() - names.size()) + " more");
       return llvm::formatv(

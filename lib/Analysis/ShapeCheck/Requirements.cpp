@@ -39,8 +39,10 @@ private:
   void drawPoints();
   void keepPoints();
   bool isImplied(const Clause &clause);
+  bool hasOutlier(const Clause &clause, Point point,
+                  ArrayRef<std::vector<int64_t>> found);
   bool separate(const Clause &clause);
-  std::string state(const Clause &clause) const;
+  std::string state(const Clause &clause);
   std::vector<Requirement> stateSets();
 
   Solver &solver;
@@ -102,6 +104,22 @@ bool RequirementFinder::isImplied(const Clause &clause) {
       points, [&](const Point &point) { return solver.holds(clause, point); });
 }
 
+/// Whether the clause also holds outside the sets `found`, as a fixed area does
+/// for sides that are far from square.
+bool RequirementFinder::hasOutlier(const Clause &clause, Point point,
+                                   ArrayRef<std::vector<int64_t>> found) {
+  static constexpr size_t kMostTried = 64;
+  unsigned a = clause.sizes.back(), b = clause.sizes.end()[-2];
+  for (int64_t value : getAllowed(a).take_front(kMostTried))
+    if (point[a] = value; !llvm::binary_search(found.back(), value))
+      for (int64_t other : scan(clause, point, b))
+        if (point[b] = other; llvm::all_of(accepted, [&](const Clause *each) {
+              return solver.holds(*each, point);
+            }))
+          return true;
+  return false;
+}
+
 /// Narrows the sets of the sizes for which the clause asks the same whatever
 /// the others are. True if that is all that it asks.
 bool RequirementFinder::separate(const Clause &clause) {
@@ -120,13 +138,15 @@ bool RequirementFinder::separate(const Clause &clause) {
       if (scan(clause, point, size) != found.back())
         return false;
   }
+  if (hasOutlier(clause, witnesses.front(), found))
+    return false;
   bool narrows = false;
   for (auto [size, allowed] : llvm::zip(clause.sizes, found))
     narrows |= !allowed.empty() && narrow(clause, size, std::move(allowed));
   return narrows;
 }
 
-std::string RequirementFinder::state(const Clause &clause) const {
+std::string RequirementFinder::state(const Clause &clause) {
   const SizeCondition &condition = *clause.condition;
   auto show = [&](const Dim &size) {
     for (const InputSize &input : inputs)
@@ -146,6 +166,22 @@ std::string RequirementFinder::state(const Clause &clause) const {
                                    show(condition.a), show(condition.b));
   if (!condition.guard.is(1))
     text += " where " + show(condition.guard) + " is 1";
+  if (text.find_first_of("([?") == std::string::npos)
+    return text;
+  // A formula that is too long to print has only a number for a name.
+  if (StringRef(text).contains('?'))
+    text =
+        listAll(llvm::map_to_vector(
+            clause.sizes, [&](unsigned size) { return inputs[size].name; })) +
+        " must suit each other";
+  SmallVector<const Clause *> all = accepted;
+  all.push_back(&clause);
+  if (std::optional<Point> point = solver.satisfy(all, solver.getUsualPoint()))
+    text +=
+        ", as where " +
+        listAll(llvm::map_to_vector(clause.sizes, [&](unsigned size) {
+          return inputs[size].name + " is " + std::to_string((*point)[size]);
+        }));
   return text;
 }
 

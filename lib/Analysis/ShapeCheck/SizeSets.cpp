@@ -3,6 +3,8 @@
 #include "Requirements.h"
 #include "Story.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace amp;
 using namespace amp::shape_check;
@@ -26,9 +28,10 @@ findRuns(ArrayRef<int64_t> tried, ArrayRef<int64_t> allowed) {
   return runs;
 }
 
-static std::string describeRun(std::pair<int64_t, int64_t> run) {
+static std::string describeRun(std::pair<int64_t, int64_t> run,
+                               int64_t greatest) {
   auto [first, last] = run;
-  if (last >= Solver::kLarge)
+  if (last == greatest)
     return llvm::formatv("at least {0}", first);
   if (first == last)
     return std::to_string(first);
@@ -88,12 +91,40 @@ static std::string describeRemainders(const std::vector<bool> &remainders,
   return listAll(parts, "or") + " more than " + base;
 }
 
+/// The step between the values, if it is long and they go on for ever.
+static int64_t findLongPeriod(ArrayRef<int64_t> tried,
+                              ArrayRef<int64_t> allowed) {
+  int64_t period = 0;
+  for (int64_t value : allowed)
+    period = std::gcd(period, value - allowed.front());
+  auto fits = [&](int64_t value) {
+    return value >= allowed.front() && (value - allowed.front()) % period == 0;
+  };
+  return allowed.size() > 2 && allowed.back() >= Solver::kLarge &&
+                 period > kLongestPeriod &&
+                 size_t(llvm::count_if(tried, fits)) == allowed.size()
+             ? period
+             : 0;
+}
+
 std::pair<std::string, std::string>
 shape_check::describeSizeSet(ArrayRef<int64_t> tried,
                              ArrayRef<int64_t> allowed) {
   auto both = [](const std::string &text) { return std::pair(text, text); };
+  if (int64_t period = findLongPeriod(tried, allowed)) {
+    int64_t least = allowed.front();
+    std::string start =
+        least > period ? llvm::formatv("at least {0} and ", least).str() : "";
+    if (least % period)
+      start += std::to_string(least % period) + " more than ";
+    return {llvm::formatv("{0}a multiple of {1}", start, period),
+            llvm::formatv("{0}multiples of {1}", start, period)};
+  }
   if (auto runs = findRuns(tried, allowed); runs.size() <= kMostListed)
-    return both(listAll(llvm::map_to_vector(runs, describeRun), "or"));
+    return both(listAll(
+        llvm::map_to_vector(
+            runs, [&](auto run) { return describeRun(run, tried.back()); }),
+        "or"));
 
   // Small sizes may work only because they shrink to 1, which broadcasts.
   int64_t first = allowed.front(), last = allowed.back();

@@ -52,7 +52,11 @@ SmallVector<const Clause *> Solver::getClauses() const {
   return llvm::to_vector_of<const Clause *>(llvm::make_pointer_range(clauses));
 }
 
-bool Solver::isExhausted() const { return evaluations > kMostEvaluations; }
+bool Solver::isExhausted() const {
+  static constexpr int64_t kQuestionCost = 100;
+  return evaluations + *shapes.getSymbols().questions * kQuestionCost >
+         kMostEvaluations;
+}
 
 std::optional<int64_t> Solver::evaluate(const Dim &size, const Clause &clause,
                                         const Point &point) {
@@ -91,18 +95,26 @@ bool Solver::holdsAll(Clauses wanted, const Point &point) {
          });
 }
 
-/// Where a clause's sides part or change places, past the sizes that are all
-/// tried.
-std::optional<int64_t> Solver::findCrossing(const Clause &clause) {
+/// Where a clause's first side parts from, or passes, `times` the second.
+std::optional<int64_t> Solver::findCrossing(const Clause &clause,
+                                            int64_t times) {
+  static constexpr int64_t kHuge = int64_t{1} << 36;
+  const SizeCondition &condition = *clause.condition;
   Point point(trials.size());
+  Dim scaled = condition.b * times;
   auto compare = [&](int64_t value) {
     point[clause.sizes.front()] = value;
-    return evaluate(clause.condition->a, clause, point) <=>
-           evaluate(clause.condition->b, clause, point);
+    return evaluate(condition.a, clause, point) <=>
+           evaluate(scaled, clause, point);
   };
-  int64_t low = kDense, high = kLarge;
+  int64_t low = times > 1 ? 1 : kDense, high = kLarge;
   std::strong_ordering first = compare(low);
-  if (compare(high) == first)
+  // Up there f32 rounds sizes, and two sides that both grow would part by that.
+  if (compare(high) == first &&
+      (condition.a.getConstant() || condition.b.getConstant()))
+    high = kHuge;
+  if (compare(high) == first || !evaluate(condition.a, clause, point) ||
+      !evaluate(scaled, clause, point))
     return std::nullopt;
   while (high - low > 1) {
     int64_t middle = (low + high) / 2;
@@ -112,17 +124,32 @@ std::optional<int64_t> Solver::findCrossing(const Clause &clause) {
 }
 
 ArrayRef<int64_t> Solver::getTrials(unsigned size) {
-  static constexpr size_t kMostStarts = 8;
+  static constexpr size_t kMostStarts = 12;
   std::vector<int64_t> &values = trials[size];
   if (!values.empty())
     return values;
   llvm::SmallSetVector<int64_t, 4> starts;
   starts.insert_range(ArrayRef<int64_t>{1, kLarge});
-  for (const Clause &clause : clauses)
-    if (clause.sizes.size() == 1 && clause.sizes.front() == size &&
-        starts.size() < kMostStarts)
-      if (std::optional<int64_t> crossing = findCrossing(clause))
-        starts.insert(*crossing - kDense / 2);
+  auto surround = [&](int64_t value) {
+    starts.insert(std::max<int64_t>(1, value - kDense / 2));
+  };
+  for (const Clause &clause : clauses) {
+    if (clause.sizes.size() != 1 || clause.sizes.front() != size ||
+        starts.size() >= kMostStarts)
+      continue;
+    if (std::optional<int64_t> crossing = findCrossing(clause, 1))
+      surround(*crossing);
+    if (clause.condition->kind != SizeCondition::Kind::MultipleOf ||
+        clause.condition->b.getConstant().value_or(0) <= kDense / 4)
+      continue;
+    // The multiples of a large number are too sparse to be met by chance.
+    auto second = findCrossing(clause, 2), third = findCrossing(clause, 3);
+    if (!second || third <= second)
+      continue;
+    int64_t period = *third - *second;
+    for (int64_t steps : {int64_t{0}, int64_t{1}, kLarge / period + 2})
+      surround(*second + steps * period);
+  }
   for (int64_t start : starts)
     llvm::append_range(values, llvm::seq(start, start + kDense));
   llvm::sort(values);
@@ -142,7 +169,11 @@ std::optional<Point> Solver::move(Clauses wanted, Point point,
     return value >= 1 && holdsAll(wanted, point);
   };
   // Large sizes have no trials around them.
-  for (int64_t away = 0; from > kDense / 2 && away <= kDense / 2; ++away)
+  int64_t reach = kDense / 2;
+  if (const SizeCondition &last = *wanted.back()->condition;
+      last.kind == SizeCondition::Kind::MultipleOf && sizes.size() == 1)
+    reach = std::clamp(last.b.getConstant().value_or(0), reach, kLarge / 8);
+  for (int64_t away = 0; from > kDense / 2 && away <= reach; ++away)
     if ((direction != Direction::Up && works(from - away)) ||
         (direction != Direction::Down && works(from + away)))
       return point;
@@ -216,12 +247,12 @@ std::optional<Point> Solver::satisfy(Clauses wanted, Point start,
   return point;
 }
 
-Point Solver::getUsualPoint() const {
+Point Solver::getUsualPoint(int64_t others) const {
   return llvm::map_to_vector(
       shapes.getInputSizes(), [&](const InputSize &size) -> int64_t {
         auto [argument, axis] = size.axes.front();
         Value input = shapes.getFunction().getArgument(argument);
-        return !axis && shapes.get(input).shape->size() > 1 ? 1 : 256;
+        return !axis && shapes.get(input).shape->size() > 1 ? 1 : others;
       });
 }
 

@@ -42,14 +42,15 @@ public:
   /// A point near `start` that meets all the clauses, if one is found.
   std::optional<Point> satisfy(Clauses wanted, Point start,
                                Direction direction = Direction::Any);
-  /// A batch of 1, and other sizes that most models take.
-  Point getUsualPoint() const;
+  /// A batch of 1, and `others` for the rest: by default, what most models
+  /// take.
+  Point getUsualPoint(int64_t others = 256) const;
 
   /// It has done as much work as it may, and finds nothing more.
   bool isExhausted() const;
 
 private:
-  std::optional<int64_t> findCrossing(const Clause &clause);
+  std::optional<int64_t> findCrossing(const Clause &clause, int64_t times);
   std::optional<Point> move(Clauses wanted, Point point,
                             llvm::ArrayRef<unsigned> sizes,
                             Direction direction);

@@ -272,7 +272,8 @@ std::string Teller::tellWindows(unsigned id) {
     pending.push_front(base);
   SmallVector<std::string> clauses;
   if (!parts.empty())
-    clauses.push_back(show(id) + " is " + start + " " +
+    clauses.push_back(show(id) +
+                      (start == show(id) ? " stays so" : " is " + start) + " " +
                       llvm::join(parts, ", "));
   for (unsigned each : ArrayRef(uneven).take_back(kMostNamed))
     clauses.push_back(describe(at(each).op) + " " + at(each).how);

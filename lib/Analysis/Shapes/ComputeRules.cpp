@@ -181,10 +181,10 @@ static std::string describeWindow(const WindowAxis &axis, const Dim &from,
                                : "no padding");
 }
 
-static void slide(ShapeRule &rule, const Shape &input, const Dim &channels,
-                  ArrayRef<int64_t> kernel) {
+void amp::slide(ShapeRule &rule, const Shape &input, const Dim &channels,
+                ArrayRef<int64_t> kernel) {
   if (kernel.empty() || input.size() != kernel.size() + 2)
-    return rule.fail("has a window of {0} axes, which does not suit {1}",
+    return rule.fail("has a {0}-D window, which does not suit {1}",
                      kernel.size(), input);
   auto window = getWindow(rule.op, kernel);
   if (!window)

@@ -81,6 +81,7 @@ void ShapeAnalysis::visitIf(Operation *op) {
   bool steers = !truth.getConstant() &&
                 (truth.isKnown() || isStructural(op->getOperand(0)));
   SmallVector<Operation *> yields;
+  size_t firstError = errors.size(), soundBranches = 0;
   for (Region &region : op->getRegions()) {
     Dim taken = region.getRegionNumber() ? Dim(1) - truth : truth;
     if (taken.is(0))
@@ -91,6 +92,7 @@ void ShapeAnalysis::visitIf(Operation *op) {
     size_t errorCount = errors.size();
     visit(region.front());
     yields.push_back(region.front().getTerminator());
+    soundBranches += errors.size() == errorCount;
     if (!steers || errors.size() == errorCount)
       continue;
     if (options.keepsConditions)
@@ -98,6 +100,8 @@ void ShapeAnalysis::visitIf(Operation *op) {
                             errors[errorCount].op, 1, isOptional});
     errors.resize(errorCount);
   }
+  for (ShapeError &error : llvm::drop_begin(errors, firstError))
+    error.isAvoidable |= soundBranches != 0;
   ShapeRule rule(op, *this);
   for (auto [index, result] : llvm::enumerate(rule.results)) {
     result = get(yields.front()->getOperand(index));
@@ -115,6 +119,8 @@ struct ShapeAnalysis::Iteration {
   /// What each iteration adds to the stacked results.
   ValueRange rows;
   Dim count;
+  /// It stops after this many iterations at the latest.
+  int64_t most = INT64_MAX;
 };
 
 /// Fails the rule if a shape that must stay the same does not.
@@ -137,8 +143,8 @@ bool ShapeAnalysis::followIterations(ShapeRule &rule, const Iteration &loop,
                                      SmallVectorImpl<ShapeFacts> &state) {
   // A loop of unknown length must at least be able to go round again.
   int64_t most = loopDepth == 1 ? kMostIterations : loopDepth == 2 ? 2 : 1;
-  int64_t count =
-      std::clamp<int64_t>(loop.count.getConstant().value_or(2), 1, most);
+  int64_t count = std::clamp<int64_t>(
+      std::min(loop.count.getConstant().value_or(2), loop.most), 1, most);
   SmallVector<ShapeFacts, 0> firstRows;
   std::string change;
   for (int64_t iteration = 1; iteration <= count; ++iteration) {
@@ -195,7 +201,14 @@ void ShapeAnalysis::iterate(ShapeRule &rule, const Iteration &loop) {
   auto state = llvm::map_to_vector<0>(
       loop.initial, [&](Value value) { return ShapeFacts{get(value).shape}; });
   SmallVector<ShapeFacts, 0> last = state;
+  size_t errorsBefore = errors.size(), conditionsBefore = conditions.size();
   bool isExact = followIterations(rule, loop, last);
+  if (!loop.most || loop.count.is(0)) {
+    errors.resize(errorsBefore);
+    conditions.resize(conditionsBefore);
+    llvm::copy(state, rule.results.begin());
+    return;
+  }
   size_t errorCount = errors.size();
   auto widen = [&](ValueRange values) {
     bool changed = false;
@@ -249,17 +262,45 @@ static Dim countTrips(LoopOp loop, const ShapeAnalysis &shapes) {
              : Dim();
 }
 
+/// The most iterations that a loop's limit and its first tests leave it.
+int64_t ShapeAnalysis::boundTrips(Operation *op) {
+  auto loop = cast<LoopOp>(op);
+  Block &body = loop.getRegion().front();
+  int64_t most =
+      getScalar(get(loop.getLimit())).getConstant().value_or(INT64_MAX);
+  if (most <= 0 || getScalar(get(loop.getCondition())).is(0))
+    return 0;
+  if (loopDepth > 1 || isa<NoneType>(loop.getCondition().getType()))
+    return most;
+  llvm::SaveAndRestore nested(loopDepth, loopDepth + 1);
+  size_t errorCount = errors.size(), conditionCount = conditions.size();
+  for (Value argument : body.getArguments().take_front(2))
+    set(argument,
+        {Shape(), {{Element{int64_t{argument == body.getArgument(1)}}}}});
+  for (auto [argument, initial] :
+       llvm::zip(body.getArguments().drop_front(2), loop.getState()))
+    set(argument, get(initial));
+  visit(body);
+  errors.resize(errorCount);
+  conditions.resize(conditionCount);
+  return getScalar(get(body.getTerminator()->getOperand(0))).is(0) ? 1 : most;
+}
+
 void ShapeAnalysis::visitLoop(Operation *op) {
   auto loop = cast<LoopOp>(op);
   Block &body = loop.getRegion().front();
-  for (Value argument : body.getArguments().take_front(2))
-    set(argument, getFactsOf(argument.getType()));
+  Dim trips = countTrips(loop, *this);
+  int64_t most = trips.isKnown() ? INT64_MAX : boundTrips(op);
+  set(body.getArgument(0), getFactsOf(body.getArgument(0).getType()));
+  ShapeFacts goesOn = getFactsOf(body.getArgument(1).getType());
+  set(body.getArgument(1),
+      {goesOn.shape ? goesOn.shape : get(loop.getCondition()).shape});
   size_t states = loop.getState().size();
   ValueRange next = body.getTerminator()->getOperands().drop_front();
   ShapeRule rule(op, *this);
-  Dim trips = countTrips(loop, *this);
-  iterate(rule, {body, loop.getState(), body.getArguments().drop_front(2),
-                 next.take_front(states), next.drop_front(states), trips});
+  iterate(rule,
+          {body, loop.getState(), body.getArguments().drop_front(2),
+           next.take_front(states), next.drop_front(states), trips, most});
   if (!trips.isKnown())
     trips = symbols.get();
   for (size_t i = states; i < next.size(); ++i)

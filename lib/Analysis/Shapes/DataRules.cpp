@@ -108,8 +108,11 @@ static void infer(ShapeRule &rule, RangeOp op) {
     Dim sign = step.isNonNegative() ? 1 : -1;
     count = rule.symbols.floorDiv((end - first + step) * sign - 1, step * sign);
   }
-  count = rule.derive(count.getConstant().value_or(0) < 0 ? Dim(0) : count,
-                      {first, end}, "from {0} to {1}", first, end);
+  if (!count.isNonNegative())
+    count = rule.symbols.compute(
+        "max(" + rule.symbols.format(count) + ", 0)", count,
+        [](ArrayRef<int64_t> x) { return std::max<int64_t>(x[0], 0); });
+  count = rule.derive(count, {first, end}, "from {0} to {1}", first, end);
   rule.yield({count});
   if (!getElementType(op).isInteger())
     return;
@@ -187,7 +190,7 @@ static void infer(ShapeRule &rule, PadOp op, const Shape &input) {
   rule.yield(result);
 }
 
-static Dim scaleSize(Symbols &symbols, const Dim &size, const Element &scale) {
+Dim amp::scaleSize(Symbols &symbols, const Dim &size, const Element &scale) {
   // A power of two, and a whole number, scale exactly.
   for (int64_t divisor = 1; scale.real && divisor <= 64; divisor *= 2)
     if (Dim factor = getWhole({{}, *scale.real * static_cast<double>(divisor)});
@@ -242,6 +245,9 @@ void amp::inferDataShape(ShapeRule &rule) {
       })
       .Case([&](ConstantOfShapeOp op) {
         rule.results[0].shape = rule.dims(op.getShape());
+        for (const Dim &size : rule.results[0].shape.value_or(Shape()))
+          if (size.isKnown() && !size.getConstant())
+            rule.atLeast(size, 0);
         rule.fill(
             [&](const Index &) { return toContents(rule, op.getValue())[0]; });
       })

@@ -109,11 +109,13 @@ static void computeFrom(ShapeRule &rule, const Oracle &oracle,
       if (size.isKnown() || !getSize(probed, result, axis).getConstant())
         continue;
       auto known = std::make_shared<std::map<Index, std::optional<int64_t>>>();
-      auto formula = [=, sizes = Shape(sizes), result = result](
+      auto formula = [=, sizes = Shape(sizes), result = result,
+                      questions = rule.symbols.questions](
                          ArrayRef<int64_t> values) -> std::optional<int64_t> {
         if (*llvm::min_element(values) < 1)
           return std::nullopt;
         auto [entry, isNew] = known->try_emplace(Index(values));
+        *questions += isNew;
         if (isNew)
           entry->second =
               getSize(oracle.assume(sizes, values).ask(), result, axis)
@@ -241,8 +243,15 @@ void amp::inferForeignShape(ShapeRule &rule) {
       continue;
     rule.scrutiny = ShapeAnalysis::Scrutiny::None;
     facts = getFactsOf(type);
-    if (facts.shape)
-      for (Dim &size : *facts.shape)
-        size = rule.record(size, {SizeStep::Kind::Annotated});
+    if (!facts.shape || facts.shape->empty())
+      continue;
+    for (Dim &size : *facts.shape)
+      size = rule.record(size, {SizeStep::Kind::Annotated});
+    // Annotations keep the batch that the model was exported with.
+    const Shape *input =
+        op->getNumOperands() ? rule.shape(op->getOperand(0)) : nullptr;
+    if (input && !input->empty() &&
+        !input->front().equals(facts.shape->front()))
+      facts.shape->front() = {};
   }
 }

@@ -23,6 +23,9 @@ struct OnnxRule : Parameters {
   static bool isModest(int64_t value) { return value >= 0 && value < 1 << 30; }
 
   bool inferConvTranspose();
+  bool inferPool();
+  bool inferScaling();
+  void checkPerAxisScale();
   void checkQuantizedConv(unsigned filter);
   void checkRecurrence(int64_t gates);
   void checkEinsum();
@@ -67,6 +70,12 @@ bool OnnxRule::inferConvTranspose() {
   checkPerChannel(rule, getOperand(2), result[1]);
   StringRef padding = getString("auto_pad", "NOTSET");
   // These modes leave the sizes to the runtime, and runtimes disagree.
+  if (padding.starts_with("SAME") &&
+      llvm::any_of(extra, [](int64_t size) { return size != 0; })) {
+    result.resize(input.size());
+    rule.yield(result);
+    return true;
+  }
   if (padding.starts_with("SAME") || get("output_shape"))
     return false;
   for (unsigned i = 0; i < rank; ++i) {
@@ -87,6 +96,51 @@ bool OnnxRule::inferConvTranspose() {
   rule.survivesError = true;
   rule.yield(result);
   return true;
+}
+
+/// ONNX's inference keeps a last window that runtimes drop.
+bool OnnxRule::inferPool() {
+  const Shape *input = getShape(0, 3);
+  if (!input || rule.results.empty())
+    return false;
+  slide(rule, *input, (*input)[1], getInts("kernel_shape"));
+  rule.survivesError = true;
+  llvm::fill(rule.results, ShapeFacts{rule.results[0].shape});
+  return true;
+}
+
+/// ONNX's inference scales in f64, and runtimes in f32.
+bool OnnxRule::inferScaling() {
+  bool isOld = rule.op->getNumOperands() == 2;
+  const Shape *input = getShape(0, 1);
+  Value given = getOperand(isOld ? 1 : 2);
+  if (!input || !given || !rule.hasContents(given) ||
+      rule.results.size() != 1 ||
+      getString("coordinate_transformation_mode") == "tf_crop_and_resize")
+    return false;
+  const auto &scales = *rule.get(given).contents;
+  std::optional<Index> axes = rule.axes(
+      getInts("axes", llvm::to_vector(llvm::seq(int64_t(input->size())))),
+      input->size());
+  if (!axes || axes->size() != scales.size())
+    return false;
+  Shape result = *input;
+  for (auto [axis, scale] : llvm::zip(*axes, scales)) {
+    Dim &size = result[axis];
+    size = rule.derive(scaleSize(rule.symbols, size, scale),
+                       {size, scale.integer}, "{0} at a scale of {1}", size,
+                       getBits(rule.symbols, scale).second);
+  }
+  rule.yield(result);
+  return true;
+}
+
+void OnnxRule::checkPerAxisScale() {
+  const Shape *scale = getShape(1, 1);
+  int64_t axis = getInt("axis", 1);
+  if (scale && scale->size() == 1 && scale->front().getConstant() > 1 &&
+      !getInt("block_size") && axis > -kMaxContents && axis < kMaxContents)
+    checkSame(0, axis, 1, 0, "a channel count");
 }
 
 void OnnxRule::checkQuantizedConv(unsigned filter) {
@@ -181,14 +235,32 @@ bool amp::applyOnnxRule(ShapeRule &rule) {
   StringRef kind = cast<ForeignOp>(rule.op).getKind();
   if (kind == "ConvTranspose")
     return onnx.inferConvTranspose();
+  if (kind == "MaxPool" || kind == "LpPool")
+    return onnx.inferPool();
+  if (kind == "Resize" || kind == "Upsample")
+    return onnx.inferScaling();
   int64_t block = onnx.getInt("blocksize");
-  if (kind == "ConvInteger" || kind == "QLinearConv") {
+  if (!OnnxRule::isModest(block) &&
+      (kind == "DepthToSpace" || kind == "SpaceToDepth")) {
+    rule.fail("has the invalid block size {0}", block);
+  } else if (kind == "QuantizeLinear" || kind == "DequantizeLinear") {
+    onnx.checkPerAxisScale();
+  } else if (kind == "TopK") {
+    const Shape *input = onnx.getShape(0, 1);
+    std::optional<Shape> count = rule.dims(onnx.getOperand(1));
+    auto axis = input ? rule.axis(onnx.getInt("axis", -1), input->size())
+                      : std::nullopt;
+    if (axis && count && count->size() == 1 &&
+        !rule.atLeast((*input)[*axis], count->front()))
+      rule.fail("takes the top {0} on axis {1} of {2}", count->front(), *axis,
+                *input);
+  } else if (kind == "ConvInteger" || kind == "QLinearConv") {
     onnx.checkQuantizedConv(kind == "ConvInteger" ? 1 : 3);
   } else if (kind == "RNN" || kind == "GRU" || kind == "LSTM") {
     onnx.checkRecurrence(kind == "RNN" ? 1 : kind == "GRU" ? 3 : 4);
   } else if (kind == "Einsum") {
     onnx.checkEinsum();
-  } else if (kind == "DepthToSpace" && OnnxRule::isModest(block)) {
+  } else if (kind == "DepthToSpace") {
     onnx.checkMultiple(1, block * block, "the square of its block size");
   } else if (kind == "SpaceToDepth") {
     for (unsigned axis : {2, 3})

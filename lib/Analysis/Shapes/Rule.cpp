@@ -130,7 +130,7 @@ std::optional<Index> ShapeRule::ints(Value value) const {
 std::optional<int64_t> ShapeRule::axis(int64_t axis, size_t rank) {
   auto normal = normalizeAxis(axis, static_cast<int64_t>(rank));
   if (!normal)
-    fail("has axis {0}, but there are only {1} axes", axis, rank);
+    fail("has axis {0}, but the rank is {1}", axis, rank);
   return normal;
 }
 

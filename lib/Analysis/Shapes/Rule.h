@@ -135,6 +135,12 @@ void checkChannels(ShapeRule &rule, const Dim &given, const Shape &filter,
                    int64_t groups);
 void checkPerChannel(ShapeRule &rule, mlir::Value operand, Dim &count);
 
+/// Gives the result of a convolution or pool.
+void slide(ShapeRule &rule, const Shape &input, const Dim &channels,
+           llvm::ArrayRef<int64_t> kernel);
+/// What a resize makes of a size.
+Dim scaleSize(Symbols &symbols, const Dim &size, const Element &scale);
+
 /// The element as a whole number, if it is one.
 Dim getWhole(const Element &element);
 /// A float as the bits of a double, and how to show it.

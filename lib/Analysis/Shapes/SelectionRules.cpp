@@ -3,6 +3,7 @@
 #include "Rule.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Geometry.h"
+#include "amp/Dialect/Names.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -20,6 +21,10 @@ static void infer(ShapeRule &rule, SplitOp op, const Shape &input) {
   Shape sizes;
   if (op.getSizes()) {
     sizes = rule.dims(op.getSizes()).value_or(Shape(parts));
+  } else if (op->hasAttr(kEvenAttr) &&
+             !rule.require(SizeCondition::Kind::MultipleOf, length, parts)) {
+    return rule.fail("cannot split axis {0} of {1} into {2} equal parts", *axis,
+                     input, parts);
   } else {
     Dim each = rule.symbols.floorDiv(length + parts - 1, parts);
     Dim last = length - each * (parts - 1);

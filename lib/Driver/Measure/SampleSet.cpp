@@ -13,7 +13,8 @@ using namespace amp;
 using namespace amp::measure;
 
 static constexpr size_t kRandomSamples = 4;
-/// The size of a dynamic axis of a random input, but for the first of several.
+/// The size of a random input's dynamic axis, but for the first of several, or
+/// the nearest that the model takes.
 static constexpr int64_t kRandomSize = 64;
 
 SampleSet::SampleSet(Job &job, func::FuncOp function) : job(&job) {
@@ -110,8 +111,12 @@ FailureOr<SampleSet> SampleSet::open(Job &job, func::FuncOp function,
   if (failed(grouped))
     return failure();
   set.samples = std::move(*grouped);
-  if (llvm::is_contained(sources, "random"))
+  if (llvm::is_contained(sources, "random")) {
     set.samples.resize(set.size() + kRandomSamples);
+    for (auto [input, type] :
+         zip(set.inputs, chooseInputTypes(function, kRandomSize)))
+      input.random = dyn_cast<RankedTensorType>(type);
+  }
 
   std::set<std::string> known(names.begin(), names.end());
   std::set<std::vector<rt::Dims>> checked;
@@ -164,7 +169,7 @@ FailureOr<Sample> SampleSet::makeRandom(size_t seed) const {
   for (const Input &input : inputs) {
     if (input.hasDefault)
       continue;
-    if (!input.type.hasRank())
+    if (!input.random)
       return job->error() << "random samples need the shape of the input '"
                           << input.name << "'; give --input-shape "
                           << input.name << "=SHAPE";
@@ -172,11 +177,7 @@ FailureOr<Sample> SampleSet::makeRandom(size_t seed) const {
     Type element = input.type.getElementType();
     port.name = input.name;
     port.type = isLow(element) ? rt::DType::F32 : codegen::toDType(element);
-    for (int64_t size : input.type.getShape())
-      port.dims.push_back(!ShapedType::isDynamic(size) ? size
-                          : port.dims.empty() && input.type.getRank() > 1
-                              ? 1
-                              : kRandomSize);
+    llvm::append_range(port.dims, input.random.getShape());
   }
   return makeRandomSample(ports, seed);
 }
@@ -196,7 +197,7 @@ static std::string printShape(ArrayRef<int64_t> shape) {
 
 FailureOr<TensorRef> SampleSet::bind(unsigned argument,
                                      const Sample &sample) const {
-  const auto &[name, type, declared, hasDefault] = inputs[argument];
+  const auto &[name, type, declared, hasDefault, random] = inputs[argument];
   const rt::Tensor *given = sample.find(name);
   if (!given && hasDefault && !sample.refusals.contains(name))
     return TensorRef();

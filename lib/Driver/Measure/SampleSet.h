@@ -36,6 +36,8 @@ private:
     /// Without --input-shape, which binds only random samples.
     mlir::Type declared;
     bool hasDefault;
+    /// The type of a random sample, if there are any and the rank is known.
+    mlir::RankedTensorType random;
   };
 
   Job *job;

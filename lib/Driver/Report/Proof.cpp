@@ -37,7 +37,8 @@ static std::vector<std::string> explainProof(const ShapeProof &proof) {
 void amp::printProof(const Job &job) {
   llvm::errs() << makePrintable(job.options.path)
                << ": no shape or type errors in " << job.outcome.summary.ops
-               << " ops: " << countProved(*job.proof) << "\n";
+               << (job.outcome.summary.ops == 1 ? " op: " : " ops: ")
+               << countProved(*job.proof) << "\n";
   for (const std::string &note : explainProof(*job.proof))
     printNote(note);
 }

@@ -1,6 +1,7 @@
 #include "TypedOps.h"
 
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;
@@ -126,6 +127,10 @@ bool onnx_format::buildTypedOp(const onnx::NodeProto &node, int version,
     if (!attributes.get("axis"))
       attributes.set("axis", builder.getI64IntegerAttr(1));
   }
+
+  if (version < 18 && node.op_type() == "Split" && node.input_size() == 1 &&
+      !findAttribute(node, "split"))
+    attributes.set(kEvenAttr, builder.getUnitAttr());
 
   for (auto [index, key] : llvm::enumerate(mapping.formerAttributes)) {
     const onnx::AttributeProto *attribute =
