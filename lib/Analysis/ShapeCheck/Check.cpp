@@ -75,18 +75,28 @@ static bool isBinding(const Clause *clause) {
           (!condition.a.is(0) && !condition.b.is(0)));
 }
 
-/// The first clause that cannot be met along with those before it, or null.
+/// The first clause on one size that no value meets along with those before it,
+/// or null. The search among several sizes is greedy, so its failure shows
+/// nothing.
 static const Clause *findConflict(Solver &solver, Clauses clauses) {
-  Point usual = solver.getUsualPoint();
-  auto isMet = [&](size_t count) {
-    return solver.satisfy(clauses.take_front(count), usual) ||
-           solver.satisfy(clauses.take_front(count), Point(usual.size(), 1)) ||
-           solver.isExhausted();
-  };
-  if (isMet(clauses.size()))
-    return nullptr;
-  return clauses[*llvm::partition_point(
-      llvm::seq(clauses.size()), [&](size_t last) { return isMet(last + 1); })];
+  Point point = solver.getUsualPoint();
+  DenseMap<unsigned, SmallVector<const Clause *>> bySize;
+  for (const Clause *clause : clauses) {
+    if (clause->sizes.size() != 1)
+      continue;
+    unsigned size = clause->sizes.front();
+    bySize[size].push_back(clause);
+    auto works = [&](int64_t value) {
+      point[size] = value;
+      return llvm::all_of(llvm::reverse(bySize[size]), [&](const Clause *each) {
+        return solver.holds(*each, point);
+      });
+    };
+    if (!solver.holds(*clause, point) &&
+        llvm::none_of(solver.getTrials(size), works))
+      return solver.isExhausted() ? nullptr : clause;
+  }
+  return nullptr;
 }
 
 static std::optional<Defect> findDefect(Solver &solver, const Clause &clause) {
@@ -175,6 +185,11 @@ static void addProof(Solver &solver, ShapeProof &proof) {
     proof.requirements.push_back({requirement.text,
                                   getNodeName(requirement.op).str(),
                                   describe(requirement.op)});
+  SmallVector<const Clause *> binding = solver.getClauses();
+  llvm::erase_if(binding, std::not_fn(isBinding));
+  Point usual = solver.getUsualPoint();
+  proof.suitsRealInputs &= solver.satisfy(binding, usual) ||
+                           solver.satisfy(binding, Point(usual.size(), 1));
   DenseSet<Operation *> undecided;
   for (const SizeCondition &condition : shapes.getConditions())
     if (solver.isExhausted() || !solver.canDecide(condition))
