@@ -197,8 +197,8 @@ def test_a_bad_array_is_named_with_its_file(flag, arrays, message):
 def test_arrays_that_disagree_name_the_op_and_the_sample():
     np.savez("bad.npz", x=X, ids=IDS[:2])
     said = refuse("--calibrate", "bad.npz")
-    assert "Add" in said
-    assert "the sample is bad.npz" in said
+    assert "Add 'y' cannot broadcast 3x8 with 2x8" in said
+    assert "bad.npz: error: the model cannot" in said
 
 
 def test_unreadable_files():
