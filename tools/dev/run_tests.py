@@ -21,7 +21,8 @@ FIRST_TIER = [
     "test/Backends",
     "test/Bench",
 ]
-SECOND_TIER = ["test/Models", "test/Kit"]
+# Each with the environment that it runs in.
+SECOND_TIER = {"test/Models": "frameworks", "test/Kit": "frameworks"}
 
 
 def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
@@ -56,7 +57,7 @@ def main() -> int:
     """Return 1 if any test fails."""
     parser = argparse.ArgumentParser(prog="./dev test")
     parser.add_argument("--all", action="store_true", help="add the second tier")
-    parser.add_argument("--frameworks", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--environments", required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
 
     total = run_suite(
@@ -70,7 +71,8 @@ def main() -> int:
         if not create_browser():
             print("the browser for test/Reports could not be installed", flush=True)
             total["failed"] += 1
-        suites += [(options.frameworks, folder) for folder in SECOND_TIER]
+        for folder, name in SECOND_TIER.items():
+            suites.append((f"{options.environments}/{name}/bin/python", folder))
     for python, folder in suites:
         total += run_suite(folder, [python, "-m", "pytest", folder], "--junitxml=")
     print(", ".join(f"{total[end]} {end}" for end in ("passed", "failed", "skipped")))
