@@ -15,6 +15,7 @@ static std::string countProved(const ShapeProof &proof) {
 
 static std::vector<std::string> explainProof(const ShapeProof &proof) {
   std::vector<std::string> notes;
+  notes.reserve(proof.requirements.size() + 1);
   for (const ShapeProof::Requirement &requirement : proof.requirements)
     notes.push_back(requirement.text + ", for " + requirement.reason);
   if (proof.unseen) {
