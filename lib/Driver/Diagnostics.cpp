@@ -1,5 +1,6 @@
 #include "Diagnostics.h"
 
+#include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Driver/Driver.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Unicode.h"
@@ -30,30 +31,60 @@ Location amp::locateFile(MLIRContext &context, StringRef path) {
 static constexpr StringLiteral kBold = "1", kRed = "1;31", kGreen = "1;32",
                                kYellow = "1;33", kBlue = "1;34", kCyan = "1;36";
 
-static std::string paint(const std::string &text, StringRef style) {
-  static const bool kHasColours = [] {
-    const char *refused = std::getenv("NO_COLOR");
-    return (!refused || !*refused) && llvm::errs().has_colors();
-  }();
-  return kHasColours ? ("\x1b[" + style + "m" + text + "\x1b[0m").str() : text;
+namespace {
+/// Writes messages as lines of text.
+struct Formatter {
+  static Formatter forStderr() {
+    static const bool kHasColours = [] {
+      const char *refused = std::getenv("NO_COLOR");
+      return (!refused || !*refused) && llvm::errs().has_colors();
+    }();
+    return {kHasColours};
+  }
+
+  std::string paint(const std::string &text, StringRef style) const {
+    return hasColours ? ("\x1b[" + style + "m" + text + "\x1b[0m").str() : text;
+  }
+
+  std::string formatNote(StringRef text) const {
+    bool isHelp = text.consume_front("help: ");
+    return "  " + (isHelp ? paint("help:", kGreen) : paint("note:", kCyan)) +
+           " " + makePrintable(text) + "\n";
+  }
+
+  std::string formatSource(const std::optional<SourceLine> &source,
+                           const std::string &indent) const {
+    if (!source)
+      return "";
+    return indent + paint("-->", kBlue) + " " +
+           makePrintable(source->file + ":" + std::to_string(source->line) +
+                         (source->code.empty() ? "" : ": ") + source->code) +
+           "\n";
+  }
+
+  std::string format(const Message &message) const {
+    StringRef style = message.severity == "error"     ? kRed
+                      : message.severity == "warning" ? kYellow
+                                                      : kBlue;
+    std::string text = paint(makePrintable(message.place) + ":", kBold) + " " +
+                       paint(message.severity + ":", style) + " " +
+                       paint(makePrintable(message.text), kBold) + "\n" +
+                       formatSource(message.source, "  ");
+    for (auto [note, source] : llvm::zip(message.notes, message.noteSources))
+      text += formatNote(note) + formatSource(source, "    ");
+    return text;
+  }
+
+  bool hasColours = false;
+};
+} // namespace
+
+std::string amp::toText(const Message &message) {
+  return Formatter().format(message);
 }
 
 void amp::printNote(StringRef text) {
-  bool isHelp = text.consume_front("help: ");
-  llvm::errs() << "  " +
-                      (isHelp ? paint("help:", kGreen)
-                              : paint("note:", kCyan)) +
-                      " " + makePrintable(text) + "\n";
-}
-
-static void printSource(const std::optional<SourceLine> &source,
-                        const std::string &indent) {
-  if (source)
-    llvm::errs() << indent + paint("-->", kBlue) + " " +
-                        makePrintable(
-                            source->file + ":" + std::to_string(source->line) +
-                            (source->code.empty() ? "" : ": ") + source->code) +
-                        "\n";
+  llvm::errs() << Formatter::forStderr().formatNote(text);
 }
 
 Diagnostics::Diagnostics(MLIRContext &context, std::string modelPath)
@@ -69,6 +100,7 @@ void Diagnostics::handle(Diagnostic &diagnostic) {
                   : severity == DiagnosticSeverity::Warning ? "warning"
                                                             : "remark"};
   message.text = diagnostic.str();
+  message.isShapeError = isShapeError(diagnostic);
   Location location = diagnostic.getLocation();
   if (auto named = dyn_cast<NameLoc>(location)) {
     message.node = named.getName().str();
@@ -86,20 +118,15 @@ void Diagnostics::handle(Diagnostic &diagnostic) {
         place += ":" + std::to_string(number);
   }
 
-  llvm::errs() << paint(makePrintable(place) + ":", kBold) + " " +
-                      paint(message.severity + ":",
-                            severity == DiagnosticSeverity::Error     ? kRed
-                            : severity == DiagnosticSeverity::Warning ? kYellow
-                                                                      : kBlue) +
-                      " " + paint(makePrintable(message.text), kBold) + "\n";
-  printSource(message.source, "  ");
   for (Diagnostic &note : diagnostic.getNotes()) {
-    printNote(message.notes.emplace_back(note.str()));
+    message.notes.push_back(note.str());
     std::optional<SourceLine> source = getSourceLine(note.getLocation());
     if (source == message.source ||
         llvm::is_contained(message.noteSources, source))
       source.reset();
-    printSource(message.noteSources.emplace_back(std::move(source)), "    ");
+    message.noteSources.push_back(std::move(source));
   }
+  if (prints)
+    llvm::errs() << Formatter::forStderr().format(message);
   messages.push_back(std::move(message));
 }

@@ -16,7 +16,11 @@ struct Message {
   /// The lines that made the node, and those that each note is about.
   std::optional<SourceLine> source;
   std::vector<std::optional<SourceLine>> noteSources;
+  bool isShapeError = false;
 };
+
+/// The lines that are printed for a message, without colours.
+std::string toText(const Message &message);
 
 class Diagnostics {
 public:
@@ -24,12 +28,16 @@ public:
   Diagnostics(mlir::MLIRContext &context, std::string modelPath);
 
   llvm::ArrayRef<Message> getMessages() const { return messages; }
+  std::vector<Message> takeMessages() { return std::exchange(messages, {}); }
+  /// Keeps later diagnostics without printing them, as a library must.
+  void silence() { prints = false; }
 
 private:
   void handle(mlir::Diagnostic &diagnostic);
 
   std::string modelPath;
   std::vector<Message> messages;
+  bool prints = true;
   mlir::ScopedDiagnosticHandler handler;
 };
 

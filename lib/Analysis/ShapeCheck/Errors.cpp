@@ -3,6 +3,7 @@
 #include "Fixes.h"
 #include "Requirements.h"
 #include "Story.h"
+#include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Dialect/Names.h"
 
 using namespace mlir;
@@ -248,9 +249,9 @@ LogicalResult Reporter::run() {
       emitWarning(locate(error)) << headline << " for these inputs";
       continue;
     }
-    InFlightDiagnostic diagnostic = reporting.onlyWarns
-                                        ? emitWarning(locate(error))
-                                        : emitError(locate(error));
+    InFlightDiagnostic diagnostic =
+        reporting.onlyWarns ? emitWarning(locate(error))
+                            : markAsShapeError(emitError(locate(error)));
     diagnostic << headline;
     if (++reported > kMostExplained)
       continue;

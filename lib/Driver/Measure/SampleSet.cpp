@@ -1,5 +1,6 @@
 #include "Measure/SampleSet.h"
 
+#include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/SpanKernel.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
@@ -209,8 +210,9 @@ FailureOr<TensorRef> SampleSet::bind(unsigned argument,
   };
   if (auto ranked = dyn_cast<RankedTensorType>(declared);
       ranked && failed(verifyCompatibleShape(ranked.getShape(), given->dims)))
-    return error() << "must be " << printShape(ranked.getShape()) << ", but is "
-                   << printShape(given->dims);
+    return markAsShapeError(error())
+           << "must be " << printShape(ranked.getShape()) << ", but is "
+           << printShape(given->dims);
 
   Type element = type.getElementType();
   FailureOr<rt::Tensor> held =

@@ -188,6 +188,7 @@ Json report::makeOverview(const Job &job, ExitStatus status) {
   for (const Message &message : job.diagnostics.getMessages())
     diagnostics.push_back(
         {{"severity", message.severity},
+         {"kind", message.isShapeError ? Json("shape") : Json()},
          {"node", message.node},
          {"place", message.place},
          {"message", message.text},
