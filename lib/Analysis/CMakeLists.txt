@@ -11,6 +11,7 @@ amp_mlir_library(AmpAnalysis
   Hazards/Hazards.cpp
   Hazards/Overflow.cpp
   Hazards/Sums.cpp
+  Hazards/Updates.cpp
   Interval.cpp
   MinCut.cpp
   Painting/Canvas.cpp

@@ -2,6 +2,7 @@
 
 #include "Roles.h"
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 
 #include <cmath>
@@ -15,7 +16,10 @@ double amp::countInnerSize(Operation *op, const ShapeAnalysis &shapes) {
   };
   if (op->getNumOperands() < 2)
     return 1;
-  Shape rhs = shapes.get(op->getOperand(1)).shape.value_or(Shape(2));
+  bool givesFilter =
+      isBackwardConvolution(op) && getOpType(op).contains("Filter");
+  Shape rhs = shapes.get(givesFilter ? op->getResult(0) : op->getOperand(1))
+                  .shape.value_or(Shape(2));
   if (rhs.empty())
     return 1;
   auto volume = [&](ArrayRef<Dim> dims) {
@@ -26,6 +30,10 @@ double amp::countInnerSize(Operation *op, const ShapeAnalysis &shapes) {
   };
   if (isa<ConvOp>(op) || isForeign(op, {"ConvTranspose", "DeformConv"}))
     return volume(ArrayRef(rhs).drop_front());
+  if (isBackwardConvolution(op) ||
+      isForeign(op, {"Conv2D", "Conv3D", "DepthwiseConv2dNative"}))
+    return volume(ArrayRef(rhs).drop_back(
+        rhs.size() > 1 && getOpType(op).starts_with("Depthwise") ? 2 : 1));
   if (isForeign(op, {"Einsum"}))
     // Exact unless both factors have a batch axis.
     return std::sqrt(elements(op->getOperand(0)) * elements(op->getOperand(1)) /
@@ -47,6 +55,8 @@ double amp::countFlops(Operation *op, const ShapeAnalysis &shapes) {
   double inner = countInnerSize(op, shapes);
   if (isForeign(op, {"ConvTranspose"}))
     return 2 * elements(0) * inner;
+  if (isBackwardConvolution(op))
+    return 2 * elements(2) * inner;
   // Each step of each sequence meets every weight.
   if (isForeign(op, {"GRU", "LSTM", "RNN"}))
     return 2 * elements(0) / std::max(inner, 1.0) * (elements(1) + elements(2));

@@ -78,9 +78,11 @@ std::string Policy::Entry::describe() const {
 
 int Policy::Rule::match(Operation *op) const {
   using Match = NamePattern::Match;
+  if (isPart(op))
+    return 0;
   StringRef node = getNodeName(op);
   Match byNode = node.empty() ? Match::None : matcher.match(node);
-  Match byType = std::max(matcher.match(getOpType(op)),
+  Match byType = std::max(matcher.match(getSourceType(op)),
                           matcher.match(op->getName().getStringRef()));
   if (byNode == Match::Exact)
     return 4;
@@ -116,7 +118,7 @@ void Policy::warnOfUnmatched(Operation *root) const {
     root->walk([&](PrecisionOpInterface op) {
       if (isa<ConstantOp, CastOp>(op))
         return;
-      names.push_back(getOpType(op).str());
+      names.push_back(getSourceType(op).str());
       names.push_back(getNodeName(op).str());
     });
     InFlightDiagnostic warning = emitWarning(root->getLoc());

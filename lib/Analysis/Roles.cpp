@@ -13,23 +13,34 @@ bool amp::isForeign(Operation *op, ArrayRef<StringRef> types) {
          llvm::is_contained(types, getOpType(op));
 }
 
+bool amp::isBackwardConvolution(Operation *op) {
+  return op->getNumOperands() == 3 &&
+         isForeign(op, {"Conv2DBackpropFilter", "Conv2DBackpropInput",
+                        "Conv3DBackpropFilterV2", "Conv3DBackpropInputV2",
+                        "DepthwiseConv2dNativeBackpropFilter",
+                        "DepthwiseConv2dNativeBackpropInput"});
+}
+
 bool amp::isContraction(Operation *op) {
-  return isa<MatmulOp, GemmOp, ConvOp>(op) ||
+  return isa<MatmulOp, GemmOp, ConvOp>(op) || isBackwardConvolution(op) ||
+         isForeign(op, {"BatchMatMul", "BatchMatMulV2", "Conv2D", "Conv3D",
+                        "DepthwiseConv2dNative"}) ||
          isForeign(op, {"Attention", "ConvTranspose", "DeformConv", "Einsum",
                         "GRU", "LSTM", "RNN"});
 }
 
 bool amp::isNormalization(Operation *op) {
   return isa<LayerNormOp, RmsNormOp, InstanceNormOp, BatchNormOp>(op) ||
-         isForeign(op, {"BatchNormalization", "GroupNormalization",
-                        "LayerNormalization", "LpNormalization",
-                        "MeanVarianceNormalization"});
+         isForeign(op, {"BatchNormalization", "FusedBatchNorm",
+                        "FusedBatchNormV2", "FusedBatchNormV3",
+                        "GroupNormalization", "LayerNormalization",
+                        "LpNormalization", "MeanVarianceNormalization"});
 }
 
 bool amp::isSummation(Operation *op) {
   return isa<ReduceSumOp, ReduceMeanOp, ReduceL1Op, ReduceL2Op,
              ReduceSumSquareOp>(op) ||
-         isForeign(op, {"CumSum"});
+         isForeign(op, {"BiasAddGrad", "CumSum", "UnsortedSegmentSum"});
 }
 
 bool amp::isAddition(Operation *op) {
@@ -48,7 +59,8 @@ SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
       isForeign(op,
                 {"Compress", "ConcatFromSequence", "DepthToSpace", "GatherND",
                  "Identity", "MaxPool", "ReverseSequence", "SequenceAt",
-                 "SequenceErase", "SpaceToDepth", "SplitToSequence", "TopK"}))
+                 "SequenceErase", "SpaceToDepth", "SplitToSequence", "Switch",
+                 "TensorListFromTensor", "TopK"}))
     return {op->getOperand(0)};
   if (isa<ConcatOp>(op) || isForeign(op, {"SequenceConstruct"}))
     return op->getOperands();

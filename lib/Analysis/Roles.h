@@ -8,6 +8,9 @@ namespace amp {
 /// Whether it is a foreign op of one of these types.
 bool isForeign(mlir::Operation *op, llvm::ArrayRef<llvm::StringRef> types);
 
+/// TensorFlow's gradient of a convolution. Its third operand is the result's
+/// gradient.
+bool isBackwardConvolution(mlir::Operation *op);
 /// A matrix product, a convolution, a recurrent cell or attention.
 bool isContraction(mlir::Operation *op);
 bool isNormalization(mlir::Operation *op);

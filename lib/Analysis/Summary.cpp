@@ -9,7 +9,8 @@ using namespace mlir;
 using namespace amp;
 
 bool amp::isComputation(Operation *op) {
-  return isa<PrecisionOpInterface>(op) && !isa<ConstantOp, CastOp>(op);
+  return isa<PrecisionOpInterface>(op) && !isa<ConstantOp, CastOp>(op) &&
+         !isPart(op);
 }
 
 Type amp::getPrecision(Operation *op) {
@@ -42,7 +43,7 @@ Summary amp::summarize(ModuleOp module) {
           function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
     ShapeAnalysis shapes(function);
     function.walk([&](Operation *op) {
-      if (auto constant = dyn_cast<ConstantOp>(op))
+      if (auto constant = dyn_cast<ConstantOp>(op); constant && !isPart(op))
         summary.weightBytes += countWeightBytes(constant.getValue());
       if (auto cast = dyn_cast<CastOp>(op))
         summary.casts += toFloatSet(getElementType(cast)) &&

@@ -1,5 +1,6 @@
 #include "amp/Analysis/TypeGraph.h"
 
+#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "llvm/ADT/IntEqClasses.h"
 
@@ -41,11 +42,16 @@ static Type getFloatType(const TypeGroup &group) {
 
 TypeGraph::TypeGraph(func::FuncOp function) {
   std::vector<Slot> groups;
+  // The ops of one node share their first group. A loop's share each of theirs.
+  DenseMap<std::pair<Attribute, size_t>, SmallVector<unsigned>> compounds;
   function.walk<WalkOrder::PreOrder>([&](PrecisionOpInterface op) {
     if (isa<ConstantOp, CastOp>(op))
       return;
-    for (TypeGroup &group : op.getTypeGroups())
+    SmallVector<TypeGroup, 2> own = op.getTypeGroups();
+    for (auto [index, group] : llvm::enumerate(own))
       if (Type type = getFloatType(group)) {
+        if (Attribute number = getCompound(op); number && group.painted)
+          compounds[{number, index}].push_back(groups.size());
         for (OpOperand *use : group.uses)
           members[use] = groups.size();
         for (Value definition : group.definitions)
@@ -55,6 +61,9 @@ TypeGraph::TypeGraph(func::FuncOp function) {
   });
 
   llvm::IntEqClasses classes(groups.size());
+  for (ArrayRef<unsigned> shared : llvm::make_second_range(compounds))
+    for (unsigned group : shared)
+      classes.join(shared.front(), group);
   function.walk([&](Operation *op) {
     for (OpOperand &use : op->getOpOperands()) {
       if (!isa<SequenceType>(use.get().getType()))
@@ -83,6 +92,8 @@ TypeGraph::TypeGraph(func::FuncOp function) {
     slot.painted &= group.painted;
     slot.type = getWidest(slot.type, group.type);
   }
+  for (Slot &slot : slots)
+    std::ranges::stable_partition(slot.ops, std::not_fn(isPart));
   for (auto &member : members)
     member.second = classes[member.second];
 }

@@ -40,15 +40,67 @@ StringRef amp::getOpType(Operation *op) {
   return op->getName().getStringRef();
 }
 
+StringRef amp::getSourceType(Operation *op) {
+  auto signature = op->getAttrOfType<SignatureAttr>(kSignatureAttr);
+  StringRef type = getOpType(op);
+  return signature && !signature.getOpType().empty() && !type.contains("::")
+             ? signature.getOpType()
+             : type;
+}
+
+bool amp::isVariableWriter(StringRef kind) {
+  kind.consume_front("Resource");
+  return llvm::any_of(
+             ArrayRef<StringRef>{"Apply", "Assign", "Scatter", "SparseApply",
+                                 "StridedSliceAssign"},
+             [&](StringRef start) { return kind.starts_with(start); }) &&
+         kind != "ScatterNd";
+}
+
+Attribute amp::getCompound(Operation *op) {
+  Attribute number = op->getAttr(kPartAttr);
+  return number ? number : op->getAttr(kWholeAttr);
+}
+
+/// A node's ops are next to each other, but for the casts and constants that
+/// passes add. A loop's are nested.
+Operation *amp::getWhole(Operation *op) {
+  Attribute number = op->getAttr(kPartAttr);
+  if (!number)
+    return op;
+  for (bool forward : {true, false})
+    for (Operation *other = op;
+         other && (getCompound(other) == number ||
+                   isa<CastOp, ConstantOp, NoneOp>(other));
+         other = forward ? other->getNextNode() : other->getPrevNode())
+      if (other->getAttr(kWholeAttr) == number)
+        return other;
+  Operation *parent = op->getParentOp();
+  return getCompound(parent) == number ? getWhole(parent) : op;
+}
+
+bool amp::isInner(Value value) {
+  Attribute number =
+      value.getDefiningOp() ? getCompound(value.getDefiningOp()) : nullptr;
+  return number && !value.use_empty() &&
+         llvm::all_of(value.getUsers(), [&](Operation *user) {
+           return getCompound(user) == number;
+         });
+}
+
 std::string amp::describe(Operation *op) {
   StringRef name = getNodeName(op);
-  StringRef type = isa<ConstantOp>(op) ? "constant" : getOpType(op);
+  StringRef type = isa<ConstantOp>(op) ? "constant" : getSourceType(op);
   return name.empty() ? type.str() : (type + " '" + name + "'").str();
 }
 
 std::string amp::describeSource(Value value) {
+  // A function's parameters and results are no nodes.
+  while (isa_and_present<IdentityOp>(value.getDefiningOp()) &&
+         isPart(getWhole(value.getDefiningOp())))
+    value = value.getDefiningOp()->getOperand(0);
   if (Operation *op = value.getDefiningOp())
-    return describe(op);
+    return describe(getWhole(op));
   auto argument = cast<BlockArgument>(value);
   Operation *owner = argument.getOwner()->getParentOp();
   if (auto function = dyn_cast<func::FuncOp>(owner))

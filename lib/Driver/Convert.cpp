@@ -1,6 +1,7 @@
 // amp-opt's job: a model in; the same format, MLIR or a plan out.
 
 #include "Job.h"
+#include "amp/Formats/TensorFlow.h"
 #include "amp/Passes/Passes.h"
 #include "amp/Runtime/PlanFiles.h"
 #include "llvm/Support/FileSystem.h"
@@ -44,6 +45,38 @@ static LogicalResult writePlan(Job &job, const ConvertOptions &options) {
   return success();
 }
 
+/// Replacing a folder loses all that it holds, so it has to be a model's.
+static LogicalResult declareSavedModel(Job &job, StringRef model,
+                                       StringRef output) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  fs::path folder = output.str(),
+           input = fs::weakly_canonical(model.str(), ignored);
+  if (!fs::is_directory(input, ignored))
+    input = input.parent_path();
+  if (fs::weakly_canonical(fs::absolute(folder, ignored), ignored)
+          .string()
+          .starts_with(input.string() + "/"))
+    return job.error(output) << "cannot write it: it is inside the input";
+  if (fs::exists(folder, ignored) &&
+      !(fs::is_directory(folder, ignored) &&
+        (fs::is_empty(folder, ignored) ||
+         fs::exists(folder / "saved_model.pb", ignored))))
+    return job.error(output)
+           << "cannot write it: it exists, and is no SavedModel's folder";
+  return job.files.declareOutput(output, /*isFolder=*/true);
+}
+
+static LogicalResult writeSource(Job &job, const Edits &edits,
+                                 StringRef output) {
+  std::optional<std::string> path =
+      job.source->isFolder() ? job.files.stageFolder(output) : output.str();
+  return success(path &&
+                 succeeded(job.source->write(edits, *path, [&](StringRef each) {
+                   return job.files.open(each);
+                 })));
+}
+
 static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   StringRef output = options.output.empty() ? "-" : StringRef(options.output);
   bool toPlan = output.rtrim('/').ends_with(".plan");
@@ -51,7 +84,9 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   bool toSource =
       writes && !toPlan && output != "-" && !output.ends_with(".mlir");
   if (failed(job.declareReports()) ||
-      (writes && failed(job.files.declareOutput(output))) ||
+      (writes && failed(toSource && isSavedModel(options.path)
+                            ? declareSavedModel(job, options.path, output)
+                            : job.files.declareOutput(output))) ||
       failed(job.load(!options.checkOnly && !options.repairOnly &&
                       !options.addPasses)))
     return ExitStatus::BadInput;
@@ -88,8 +123,7 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   } else if (!recorder) {
     written = writeMlir(job, output);
   } else if (FailureOr<Edits> edits = recorder->finish(); succeeded(edits)) {
-    written = job.source->write(
-        *edits, output, [&](StringRef path) { return job.files.open(path); });
+    written = writeSource(job, *edits, output);
   }
   return succeeded(written) ? ExitStatus::Done : ExitStatus::BadInput;
 }

@@ -6,6 +6,7 @@
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "amp/Formats/Onnx.h"
+#include "amp/Formats/TensorFlow.h"
 #include "amp/Passes/Passes.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
@@ -19,6 +20,7 @@ using namespace amp;
 void amp::registerDialects(DialectRegistry &registry) {
   registry.insert<AmpDialect, func::FuncDialect>();
   registerOnnxShapeRule(registry);
+  registerTensorFlowShapeRule(registry);
   registerCodegenDialects(registry);
 }
 
@@ -87,9 +89,15 @@ LogicalResult Job::load(bool toConvert) {
 
 LogicalResult Job::readModel() {
   StringRef path = options.path;
-  if (path != "-" && failed(requireInput(path)))
+  bool fromTensorFlow = isTensorFlow(path);
+  if (path != "-" && !llvm::sys::fs::is_directory(path) &&
+      failed(requireInput(path)))
     return failure();
-  if (path == "-" || path.ends_with(".mlir") || path.ends_with(".mlirbc")) {
+  if (!fromTensorFlow &&
+      (!options.outputs.empty() || !options.signature.empty()))
+    return error() << "--outputs and --signature are for TensorFlow's models";
+  if (!fromTensorFlow &&
+      (path == "-" || path.ends_with(".mlir") || path.ends_with(".mlirbc"))) {
     auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
     if (!buffer)
       return error() << "cannot read it: " << buffer.getError().message();
@@ -97,7 +105,10 @@ LogicalResult Job::readModel() {
     sources.AddNewSourceBuffer(std::move(*buffer), SMLoc());
     module = parseSourceFile<ModuleOp>(sources, &context);
   } else {
-    source = importOnnx(path, context);
+    source = fromTensorFlow
+                 ? importTensorFlow(path, context,
+                                    {options.outputs, options.signature})
+                 : importOnnx(path, context);
     if (!source)
       return failure();
     module = std::move(source->module);
@@ -109,7 +120,9 @@ LogicalResult Job::readModel() {
 }
 
 LogicalResult Job::applyInputShapes() {
-  for (const auto &[name, shape] : options.inputShapes) {
+  for (auto [name, shape] : options.inputShapes) {
+    if (module.get()->hasAttr(kFormatAttr) && name.ends_with(":0"))
+      name.resize(name.size() - 2);
     FailureOr<func::FuncOp> function = getEntry();
     if (failed(function))
       return failure();

@@ -62,12 +62,16 @@ LogicalResult OutputFiles::declareInput(StringRef path) {
 }
 
 LogicalResult OutputFiles::declareOutput(StringRef path) {
+  return declareOutput(path, path.rtrim('/').ends_with(".plan"));
+}
+
+LogicalResult OutputFiles::declareOutput(StringRef path, bool isFolder) {
   std::error_code ignored;
   if (path.empty() || isStream(path))
     return success();
   if (!fs::is_directory(resolve(path).parent_path(), ignored))
     return refuse(path, "its folder does not exist");
-  if (!path.rtrim('/').ends_with(".plan") &&
+  if (!isFolder &&
       (path.ends_with("/") || fs::is_directory(path.str(), ignored)))
     return refuse(path, "it is a folder");
   for (const std::string &other : outputs)

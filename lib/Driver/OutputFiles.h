@@ -17,6 +17,7 @@ public:
   /// them early refuses such a command before any work.
   mlir::LogicalResult declareInput(llvm::StringRef path);
   mlir::LogicalResult declareOutput(llvm::StringRef path);
+  mlir::LogicalResult declareOutput(llvm::StringRef path, bool isFolder);
 
   /// Whether either has failed. Then not even a report is safe to write.
   bool hasRefused() const { return refused; }

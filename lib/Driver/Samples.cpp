@@ -15,7 +15,8 @@ const rt::Tensor *Sample::find(StringRef name) const {
   for (const NamedTensor &array : arrays)
     if (array.name == name)
       return &array.tensor;
-  return nullptr;
+  // TensorFlow names a node's first output so.
+  return name.ends_with(":0") ? nullptr : find((name + ":0").str());
 }
 
 std::vector<std::string> Sample::getNames() const {

@@ -3,6 +3,7 @@
 #include "CommandLine.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Driver/Tools.h"
+#include "amp/Formats/TensorFlow.h"
 #include "amp/Passes/Passes.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
@@ -52,8 +53,10 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
       llvm::sys::path::extension(StringRef(options.output).rtrim('/'));
   if (format == ".plan" && !options.sm)
     return complain("a .plan needs --target, such as --target sm_90");
-  if (format == ".pb" || format == ".pbtxt" || format == ".pt2" ||
-      (format == ".onnx" && isMlir(options.path)))
+  bool isGraph = isTensorFlow(options.path) && !isSavedModel(options.path);
+  if (((format == ".pb" || format == ".pbtxt") && !isGraph) ||
+      format == ".pt2" ||
+      (format == ".onnx" && (isMlir(options.path) || isGraph)))
     return complain("cannot write '" + options.output +
                     "': the output is the input's format, .mlir or .plan");
   if (options.checkOnly && options.repairOnly)

@@ -86,7 +86,7 @@ static LogicalResult refuseEmptyValues(const ModelFlags &flags) {
       return complain("--" + flag.ArgStr + " takes one file, but is repeated");
   for (const Texts &flag : {std::cref(flags.unlist), std::cref(flags.lowIo),
                             std::cref(flags.calibrate), std::cref(flags.verify),
-                            std::cref(flags.explain)})
+                            std::cref(flags.explain), std::cref(flags.outputs)})
     if (llvm::is_contained(flag, ""))
       return complain("--" + flag.ArgStr + " needs a value, but it is empty");
   return success();
@@ -142,6 +142,8 @@ LogicalResult ModelFlags::read(ModelOptions &options) {
   options.savePolicy = savePolicy;
   options.ignoreSaved = ignoreSaved;
   options.lowIo = lowIo;
+  options.outputs = outputs;
+  options.signature = signature;
   options.explain = explain;
   options.calibrate = calibrate;
   options.verify = verify;

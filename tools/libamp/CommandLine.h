@@ -32,6 +32,13 @@ struct ModelFlags {
                               cl::init("f16"));
   Texts inputShapes =
       makeFlag<Texts>("input-shape", "NAME=1x3x224x224", "An input's shape");
+  Texts outputs = makeFlag<Texts>(
+      "outputs", "A,B",
+      "A TensorFlow graph's outputs (default: what nothing consumes)",
+      cl::CommaSeparated);
+  Text signature =
+      makeFlag<Text>("signature", "NAME",
+                     "A SavedModel's signature (default serving_default)");
   Texts allow = makeFlag<Texts>(
       "allow", "NAME", "Put this op type or these nodes in the low type");
   Texts infer = makeFlag<Texts>(

@@ -17,6 +17,8 @@ enum class HazardKind : uint8_t {
   /// A float comes from an integer, or goes to one.
   Integer,
   Angle,
+  /// What a training step stores in a variable.
+  Update,
 };
 llvm::StringRef toString(HazardKind kind);
 

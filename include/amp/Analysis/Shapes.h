@@ -134,6 +134,13 @@ public:
   explicit ShapeAnalysis(mlir::func::FuncOp function);
   ShapeAnalysis(mlir::func::FuncOp function, ShapeOptions options);
 
+  /// For an importer that needs shapes as it goes: takes in an op that has been
+  /// added since, or what to suppose of a region's argument.
+  void extend(mlir::Operation *op);
+  void assume(mlir::Value value, ShapeFacts known) {
+    set(value, std::move(known));
+  }
+
   const ShapeFacts &get(mlir::Value value) const;
   /// The value's type, with every size that is constant.
   mlir::Type getRefinedType(mlir::Value value) const;

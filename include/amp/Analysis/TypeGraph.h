@@ -7,7 +7,8 @@
 namespace amp {
 
 /// One float type to choose. It is an op's type group, or several where a
-/// sequence joins them, since a sequence cannot be cast.
+/// sequence joins them, since a sequence cannot be cast, or where the ops make
+/// up one node.
 struct Slot : TypeGroup {
   /// The ops whose groups it holds.
   llvm::SmallVector<mlir::Operation *, 1> ops;

@@ -23,6 +23,11 @@ inline constexpr llvm::StringLiteral kListAttr = "amp.list",
 inline constexpr llvm::StringLiteral kImpliedAttr = "amp.implied";
 /// On an `amp.split` without sizes: its last part may not be the smaller.
 inline constexpr llvm::StringLiteral kEvenAttr = "amp.even";
+/// Where a node takes several ops: a number that they share, as `kWholeAttr` on
+/// the one that stands for the node and as `kPartAttr` on the others. They take
+/// one type, and count as one op.
+inline constexpr llvm::StringLiteral kWholeAttr = "amp.whole",
+                                     kPartAttr = "amp.part";
 /// On an op, until shapes are checked: the type that the source states for each
 /// result.
 inline constexpr llvm::StringLiteral kAnnotatedAttr = "amp.annotated";
@@ -30,12 +35,27 @@ inline constexpr llvm::StringLiteral kAnnotatedAttr = "amp.annotated";
 /// Until shapes are checked: the type that the source declares, on a function's
 /// result, and on an argument that has been given a shape.
 inline constexpr llvm::StringLiteral kDeclaredAttr = "amp.declared";
+/// On a module: the format that it came from, unless that is ONNX.
+inline constexpr llvm::StringLiteral kFormatAttr = "amp.format";
 /// On a function's argument or result: its name in the model.
 inline constexpr llvm::StringLiteral kNameAttr = "amp.name";
 /// On an argument: a name for each dimension, empty where it has none.
 inline constexpr llvm::StringLiteral kDimNamesAttr = "amp.dims";
 /// On an argument: the elements that it has unless the caller gives others.
 inline constexpr llvm::StringLiteral kDefaultAttr = "amp.default";
+
+/// The `format` of TensorFlow's foreign ops.
+inline constexpr llvm::StringLiteral kTensorFlowFormat = "tensorflow";
+/// Whether TensorFlow's op of this name changes a variable.
+bool isVariableWriter(llvm::StringRef kind);
+
+inline bool isPart(mlir::Operation *op) { return op->hasAttr(kPartAttr); }
+/// The number that the ops of one node share, or null.
+mlir::Attribute getCompound(mlir::Operation *op);
+/// The op that stands for a part's node, or else the op itself.
+mlir::Operation *getWhole(mlir::Operation *op);
+/// Whether only other ops of its own node read it.
+bool isInner(mlir::Value value);
 
 /// The name in the op's location, or empty.
 llvm::StringRef getNodeName(mlir::Operation *op);
@@ -56,6 +76,9 @@ std::optional<SourceLine> getSourceLine(mlir::Location location);
 /// The operator's name in the source format, or else the op's: "MatMul",
 /// "amp.matmul".
 llvm::StringRef getOpType(mlir::Operation *op);
+/// The same, but a foreign op that stands in for another format's operator goes
+/// by that one's name.
+llvm::StringRef getSourceType(mlir::Operation *op);
 /// For messages: "MatMul 'encode'", or the type alone if there is no name.
 std::string describe(mlir::Operation *op);
 /// For messages: "MatMul 'encode'", "input 'x'", and so on.

@@ -54,6 +54,10 @@ struct ModelOptions {
       all.push_back(report);
     return all;
   }
+
+  /// The outputs of a TensorFlow graph, and the signature of a SavedModel.
+  std::vector<std::string> outputs;
+  std::string signature;
 };
 
 struct ConvertOptions : ModelOptions {

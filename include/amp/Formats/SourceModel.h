@@ -22,6 +22,11 @@ public:
   virtual mlir::LogicalResult write(const Edits &edits, llvm::StringRef path,
                                     OutputOpener open) = 0;
 
+  /// Whether it is a folder. `write` is then given an empty one to fill.
+  virtual bool isFolder() const { return false; }
+  /// Whether its inputs and outputs have to keep their types.
+  virtual bool fixesInterface() const { return false; }
+
   /// Text that the file keeps beside the graph, if the format has a place for
   /// it.
   virtual std::optional<std::string> getMetadata(llvm::StringRef key) const {

@@ -21,6 +21,9 @@ public:
   void findIndex(mlir::Operation *op);
   void findCount(mlir::Operation *op);
   void findMagnitude(mlir::Operation *op);
+  // These look at all the ops, in order.
+  void findUpdates(llvm::ArrayRef<mlir::Operation *> ops);
+  void findScaledValues(llvm::ArrayRef<mlir::Operation *> ops);
 
   std::vector<Hazard> hazards;
 
@@ -46,7 +49,7 @@ private:
   /// integers stop being exact.
   double largest, leastNormal, largestExact;
   /// What walks have passed, so that all of them together take linear time.
-  llvm::DenseSet<mlir::Value> onChain;
+  llvm::DenseSet<mlir::Value> onChain, scaled;
   llvm::DenseSet<std::pair<mlir::Value, int>> nearZero;
 };
 

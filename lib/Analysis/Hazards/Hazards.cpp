@@ -10,8 +10,8 @@ using namespace mlir;
 using namespace amp;
 
 StringRef amp::toString(HazardKind kind) {
-  static constexpr std::array kNames = {"magnitude", "epsilon", "square",
-                                        "sum",       "integer", "angle"};
+  static constexpr std::array kNames = {"magnitude", "epsilon", "square", "sum",
+                                        "integer",   "angle",   "update"};
   return kNames[static_cast<size_t>(kind)];
 }
 
@@ -92,6 +92,8 @@ std::vector<Hazard> amp::findHazards(func::FuncOp function,
       ops.push_back(op);
   });
   HazardFinder finder(ranges, shapes, low);
+  finder.findUpdates(ops);
+  finder.findScaledValues(ops);
   // An op in several patterns gives the first as its reason, so the more
   // telling come first.
   for (auto find :

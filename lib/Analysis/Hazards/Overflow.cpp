@@ -25,7 +25,8 @@ void HazardFinder::findMagnitude(Operation *op) {
   auto describeFault = [&](Value value, bool mayVanish, StringRef role) {
     double peak = ranges.get(value).likely.peak();
     bool isTiny = !mayVanish && peak > 0 && peak < leastNormal / 2;
-    if (!isMixable(getElementType(value)) || (peak <= limit && !isTiny))
+    if (!isMixable(getElementType(value)) || scaled.contains(value) ||
+        (peak <= limit && !isTiny))
       return std::string();
     return llvm::formatv(
                "its {0} is expected to reach {1}{2:e1}, which {3} {4}", role,

@@ -61,7 +61,8 @@ void amp::applyGuards(Canvas &canvas, func::FuncOp function) {
   spreadDeny(canvas, [&](SlotId id) {
     return !canvas.getOp(id)->hasTrait<Reduction>() &&
            llvm::all_of(canvas.slots[id].definitions, [&](Value value) {
-             return canvas.ranges.get(value).bounds.peak() <= kProvedToFit;
+             return isInner(value) ||
+                    canvas.ranges.get(value).bounds.peak() <= kProvedToFit;
            });
   });
 }

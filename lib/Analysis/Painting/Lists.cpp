@@ -22,13 +22,17 @@ static LogicalResult applyPin(Canvas &canvas, SlotId id, Operation *op) {
   return success();
 }
 
+static bool hasOpset(Operation *op) {
+  return !op->getParentOfType<ModuleOp>()->hasAttr(kFormatAttr);
+}
+
 static LogicalResult applyList(Canvas &canvas, SlotId id) {
   const Slot &slot = canvas.slots[id];
   Operation *op = slot.ops.front();
   Policy::Entry entry = canvas.policy.lookup(op);
   for (Operation *other : llvm::drop_begin(slot.ops))
     if (Policy::Entry next = canvas.policy.lookup(other);
-        next.list > entry.list)
+        next.list > entry.list && !isPart(other))
       entry = next;
   bool isUsers = !entry.pattern.empty();
   std::string by = isUsers ? " by " + entry.describe() : "";
@@ -56,11 +60,13 @@ static LogicalResult applyList(Canvas &canvas, SlotId id) {
     canvas.settle(id, canvas.getWide(id), ground, listed);
     canvas.nodes[id].deniedBy = op;
   } else if (!(slot.allowed & toFloatSet(canvas.low))) {
-    canvas.settle(id, slot.type, Ground::NoLowForm,
-                  llvm::formatv(slot.ops.size() > 1
-                                    ? "it shares a sequence that cannot be {0}"
-                                    : "it has no {0} form in this opset",
-                                canvas.low));
+    canvas.settle(
+        id, slot.type, Ground::NoLowForm,
+        llvm::formatv(llvm::count_if(slot.ops, std::not_fn(isPart)) > 1
+                          ? "it shares a sequence that cannot be {0}"
+                      : hasOpset(op) ? "it has no {0} form in this opset"
+                                     : "it has no {0} form here",
+                      canvas.low));
   }
   return success();
 }

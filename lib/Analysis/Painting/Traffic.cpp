@@ -2,6 +2,7 @@
 
 #include "Roles.h"
 #include "amp/Analysis/Costs.h"
+#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 
 using namespace mlir;
@@ -40,12 +41,13 @@ double amp::countTraffic(const Canvas &canvas, SlotId id) {
   const Slot &slot = canvas.slots[id];
   double total = 0;
   for (Value value : slot.definitions)
-    total += countPerRun(value, value.getParentBlock(), canvas);
+    if (!isInner(value))
+      total += countPerRun(value, value.getParentBlock(), canvas);
   for (OpOperand *use : slot.uses) {
     Operation *op = use->getOwner();
     bool readsWhatItGives = isa<GatherOp, GatherElementsOp, SliceOp>(op) ||
                             isForeign(op, {"GatherND"});
-    if (!isa<ShapeOp, SizeOp>(op))
+    if (!isa<ShapeOp, SizeOp>(op) && !isInner(use->get()))
       total += countPerRun(readsWhatItGives ? op->getResult(0)
                                             : skipCasts(use->get()),
                            op->getBlock(), canvas);

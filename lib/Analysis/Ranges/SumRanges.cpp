@@ -60,7 +60,7 @@ std::optional<Range> Transfer::ofReduction() const {
                  {-Range::kOrdinary, std::max(x.likely.hi, Range::kOrdinary)},
                  x.origin};
   }
-  if (!isSummation(op))
+  if (!isSummation(op) || isForeign(op, {"BiasAddGrad", "UnsortedSegmentSum"}))
     return std::nullopt;
   Range x = operand(0);
   if (isa<ReduceMeanOp>(op))
@@ -116,7 +116,7 @@ static bool sumsSquares(Operation *op, const ShapeAnalysis &shapes) {
 }
 
 Range Transfer::ofContraction() const {
-  if (op->getNumOperands() < 2 ||
+  if (op->getNumOperands() < 2 || isBackwardConvolution(op) ||
       isForeign(op, {"Attention", "GRU", "LSTM", "RNN"}) ||
       (isForeign(op, {"Einsum"}) && op->getNumOperands() > 2))
     return {.origin = Origin::Layer};

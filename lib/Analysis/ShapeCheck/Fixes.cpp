@@ -47,6 +47,14 @@ std::optional<ShapeAnalysis> FixFinder::analyse(ArrayRef<Amendment> amendments,
   return result;
 }
 
+/// TensorFlow resizes images as they are, and slides windows over their
+/// transpose.
+static bool hasChannelsLast(Operation *op) {
+  return getCompound(op) &&
+         (isa<ResizeOp>(op) ? getSourceType(op).starts_with("Resize")
+                            : isInner(op->getOperand(0)));
+}
+
 /// "to 64x64 (512 / 8)".
 static std::string describeResize(const ShapeAnalysis &after,
                                   ArrayRef<Amendment> amendments) {
@@ -63,9 +71,11 @@ static std::string describeResize(const ShapeAnalysis &after,
   // The batch and the channels go without saying.
   bool isSpatial = llvm::all_of(
       amendments, [](const Amendment &each) { return each.index >= 2; });
-  return "to " +
-         after.getSymbols().format(
-             ArrayRef(*result).drop_front(isSpatial ? 2 : 0)) +
+  ArrayRef<Dim> shown = ArrayRef(*result).drop_front(isSpatial ? 2 : 0);
+  if (hasChannelsLast(last.op) && result->size() == 4 &&
+      amendments.front().index > 0 && last.index < 3)
+    shown = ArrayRef(*result).slice(1, 2);
+  return "to " + after.getSymbols().format(shown) +
          (why.empty() ? "" : " (" + why + ")");
 }
 
@@ -146,7 +156,9 @@ FixFinder::attempt(const ShapeError &error, ArrayRef<Amendment> amendments) {
     trial.object = "a stride of " + std::to_string(int64_t(first.value));
     const auto &input = shapes.get(first.op->getOperand(0)).shape;
     if (amendments.size() == 1 && (!input || input->size() > 3))
-      trial.object += " on axis " + std::to_string(first.index + 2);
+      trial.object +=
+          " on axis " +
+          std::to_string(first.index + (hasChannelsLast(first.op) ? 1 : 2));
   } else if (isa<ResizeOp, ForeignOp>(first.op)) {
     trial.verb = "resizing";
     trial.object = describeResize(*after, amendments);

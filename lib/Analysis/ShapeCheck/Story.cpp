@@ -60,6 +60,16 @@ std::string shape_check::relateToInput(const ShapeAnalysis &shapes,
   return {};
 }
 
+/// The node's own input that an operand of one of its ops rearranges.
+static Value skipParts(Value operand, Operation *reader) {
+  for (Operation *op = operand.getDefiningOp();
+       isa_and_present<TransposeOp, UnsqueezeOp, ReshapeOp>(op) && isPart(op) &&
+       getCompound(op) == getCompound(reader);
+       op = operand.getDefiningOp())
+    operand = op->getOperand(0);
+  return operand;
+}
+
 namespace {
 class Teller {
 public:
@@ -86,6 +96,7 @@ private:
   std::string tellStrides(ArrayRef<unsigned> strided) const;
   std::string tellWindows(unsigned id);
   std::string tellDerived(unsigned id);
+  std::string tellWeight(unsigned id) const;
   std::string tellStep(unsigned id);
   void tell(ArrayRef<unsigned> steps, Note &note);
   std::string tellCuts(Value list) const;
@@ -302,6 +313,19 @@ std::string Teller::tellDerived(unsigned id) {
          (step.how.empty() ? "" : " (" + step.how + ")");
 }
 
+std::string Teller::tellWeight(unsigned id) const {
+  const SizeStep &step = at(id);
+  Value operand = step.op->getOperand(step.operand),
+        weight = skipParts(operand, step.op);
+  size_t axis = step.index;
+  for (auto [index, size] :
+       llvm::enumerate(shapes.get(weight).shape.value_or(Shape())))
+    if (weight != operand && llvm::is_contained(step.from, size.step))
+      axis = index;
+  return llvm::formatv("{0} was set by {1} (axis {2} of {3})", show(id),
+                       describe(step.op), axis, describeSource(weight));
+}
+
 std::string Teller::tellStep(unsigned id) {
   const SizeStep &step = at(id);
   switch (step.kind) {
@@ -311,11 +335,7 @@ std::string Teller::tellStep(unsigned id) {
   case Kind::Stored:
     return show(id) + " is a size of " + describe(step.op);
   case Kind::Weight:
-    if (step.op == error.op)
-      return {};
-    return llvm::formatv("{0} was set by {1} (axis {2} of {3})", show(id),
-                         describe(step.op), step.index,
-                         describeSource(step.op->getOperand(step.operand)));
+    return step.op == error.op ? "" : tellWeight(id);
   case Kind::Literal:
     return show(id) + " is fixed in " + describe(step.op);
   case Kind::Arithmetic:
@@ -424,8 +444,12 @@ SmallVector<Note> Teller::run() {
     if (!matters || (!facts.shape && facts.tail.empty()) ||
         notes.size() == kMostNotes)
       continue;
-    notes.push_back(describeOperand(error.op->getOperand(index), index, facts));
-    Value operand = error.op->getOperand(index);
+    Value operand = skipParts(error.op->getOperand(index), error.op);
+    notes.push_back(describeOperand(operand, index,
+                                    operand == error.op->getOperand(index) ||
+                                            !shapes.get(operand).shape
+                                        ? facts
+                                        : shapes.get(operand)));
     // An input has no history.
     if (operand.getDefiningOp() ||
         operand.getParentBlock() != &shapes.getFunction().front())

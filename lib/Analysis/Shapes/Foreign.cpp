@@ -247,10 +247,10 @@ void amp::inferForeignShape(ShapeRule &rule) {
       continue;
     for (Dim &size : *facts.shape)
       size = rule.record(size, {SizeStep::Kind::Annotated});
-    // Annotations keep the batch that the model was exported with.
+    // ONNX's annotations keep the batch that the model was exported with.
     const Shape *input =
         op->getNumOperands() ? rule.shape(op->getOperand(0)) : nullptr;
-    if (input && !input->empty() &&
+    if (foreign && foreign.getFormat() == "onnx" && input && !input->empty() &&
         !input->front().equals(facts.shape->front()))
       facts.shape->front() = {};
   }

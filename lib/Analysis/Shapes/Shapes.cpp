@@ -217,31 +217,33 @@ void ShapeAnalysis::checkOutputs(Operation *terminator) {
   }
 }
 
+void ShapeAnalysis::extend(Operation *op) {
+  ++visits;
+  if (isa<IfOp>(op))
+    return visitIf(op);
+  if (isa<LoopOp>(op))
+    return visitLoop(op);
+  if (isa<ScanOp>(op))
+    return visitScan(op);
+  if (isa<func::ReturnOp>(op))
+    return checkOutputs(op);
+  ShapeRule rule(op, *this);
+  if (isa<ForeignOp>(op) || !isa_and_present<AmpDialect>(op->getDialect())) {
+    inferForeignShape(rule);
+  } else {
+    inferComputeShape(rule);
+    inferDataShape(rule);
+    inferReshape(rule);
+    inferSelection(rule);
+  }
+  checkResultSizes(rule);
+  inferArithmetic(rule);
+  finish(rule);
+}
+
 void ShapeAnalysis::visit(Block &block) {
   for (Operation &op : block) {
-    ++visits;
-    if (isa<IfOp>(op)) {
-      visitIf(&op);
-    } else if (isa<LoopOp>(op)) {
-      visitLoop(&op);
-    } else if (isa<ScanOp>(op)) {
-      visitScan(&op);
-    } else if (isa<func::ReturnOp>(op)) {
-      checkOutputs(&op);
-    } else {
-      ShapeRule rule(&op, *this);
-      if (isa<ForeignOp>(op) || !isa_and_present<AmpDialect>(op.getDialect())) {
-        inferForeignShape(rule);
-      } else {
-        inferComputeShape(rule);
-        inferDataShape(rule);
-        inferReshape(rule);
-        inferSelection(rule);
-      }
-      checkResultSizes(rule);
-      inferArithmetic(rule);
-      finish(rule);
-    }
+    extend(&op);
     if (&op == options.stopAt && &block == &function.front() &&
         !errors.empty() && errors.back().op == &op)
       return;

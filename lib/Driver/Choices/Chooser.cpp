@@ -263,6 +263,9 @@ LogicalResult LayeredChooser::applyLowIo() {
   FailureOr<func::FuncOp> function = job.getEntry();
   if (failed(function))
     return failure();
+  if (job.source && job.source->fixesInterface())
+    return job.error()
+           << "--low-io cannot change the types of a SavedModel's signature";
   lowIo = findLowIo(job, *function, patterns);
   if (!lowIo.patterns.empty() && job.source &&
       !job.source->canCastTo(getLowType()))

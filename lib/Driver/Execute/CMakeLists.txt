@@ -11,4 +11,5 @@ target_sources(AmpDriver PRIVATE
   Random.cpp
   Routines.cpp
   Sequences.cpp
+  TensorLists.cpp
   Windows.cpp)

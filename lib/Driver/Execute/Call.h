@@ -58,6 +58,7 @@ using Routine = Data (*)(const Call &call);
 /// Null if the op has none.
 Routine findRoutine(ForeignOp op);
 Routine findSequenceRoutine(llvm::StringRef kind);
+Routine findTensorListRoutine(llvm::StringRef kind);
 Data drawRandom(const Call &call);
 
 /// The row-major offsets, in an array of `dims`, that GatherElements reads.

@@ -2,6 +2,7 @@
 #include "amp/Runtime/Routines.h"
 
 #include "Execute/Call.h"
+#include "amp/Dialect/Names.h"
 
 #include <cmath>
 
@@ -227,6 +228,8 @@ Routine findRoutine(ForeignOp op) {
       {"Tan", runFunction<::tan>},
       {"TopK", runTopK},
       {"Unique", runUnique}};
+  if (op.getFormat() == kTensorFlowFormat)
+    return findTensorListRoutine(op.getKind());
   if (op.getFormat() != "onnx")
     return nullptr;
   Routine routine = kRoutines.lookup(op.getKind());

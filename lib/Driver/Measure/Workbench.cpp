@@ -64,7 +64,7 @@ Workbench::Workbench(Job &job, func::FuncOp function)
   OpId next = 0;
   function.getBody().walk([&](Operation *op) {
     auto cast = dyn_cast<CastOp>(op);
-    if (!isa<ConstantOp, NoneOp>(op) &&
+    if (!isa<ConstantOp, NoneOp>(op) && !isPart(op) &&
         !op->hasTrait<OpTrait::IsTerminator>() &&
         !(cast && isMixable(getElementType(cast))))
       op->setAttr(kIdAttr, builder.getI64IntegerAttr(next++));

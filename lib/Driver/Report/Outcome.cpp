@@ -29,6 +29,8 @@ private:
   func::FuncOp function;
   ShapeAnalysis shapes;
   DenseMap<Value, Index> producers;
+  /// The parts of nodes that an edge has been drawn through.
+  DenseSet<std::pair<Operation *, Index>> followed;
   std::optional<Index> owner;
   StringRef body;
 };
@@ -87,15 +89,32 @@ Outcome::Index GraphRecorder::add(Kind kind, StringRef name, StringRef op,
 
 void GraphRecorder::connect(Value value, Index user) {
   auto producer = producers.find(value);
-  if (producer == producers.end() ||
+  if (Operation *op = value.getDefiningOp();
+      producer == producers.end() && op && isPart(op)) {
+    if (followed.insert({op, user}).second)
+      op->walk([&](Operation *inner) {
+        if (inner == op || (isa<YieldOp>(inner) && inner->getParentOp() == op))
+          for (Value operand : inner->getOperands())
+            connect(operand, user);
+      });
+    return;
+  }
+  if (producer == producers.end() || producer->second == user ||
       llvm::is_contained(outcome.nodes[user].inputs, producer->second))
     return;
   outcome.nodes[user].inputs.push_back(producer->second);
   outcome.nodes[producer->second].users.push_back(user);
 }
 
+/// What a node gives, once its other ops have had the result.
+static Value getShown(Value value) {
+  while (isInner(value))
+    value = (*value.user_begin())->getResult(0);
+  return value;
+}
+
 void GraphRecorder::visit(Operation *op) {
-  if (!isa<PrecisionOpInterface>(op)) {
+  if (!isa<PrecisionOpInterface>(op) || isPart(op)) {
     for (Region &region : op->getRegions())
       for (Operation &inner : region.getOps())
         visit(&inner);
@@ -103,10 +122,10 @@ void GraphRecorder::visit(Operation *op) {
   }
   Kind kind = classify(op);
   Index index = add(kind, getNodeName(op),
-                    kind == Kind::Op         ? getOpType(op)
+                    kind == Kind::Op         ? getSourceType(op)
                     : kind == Kind::Constant ? "Constant"
                                              : "Cast",
-                    op->getNumResults() ? op->getResult(0) : Value());
+                    op->getNumResults() ? getShown(op->getResult(0)) : Value());
   for (Value operand : op->getOperands())
     connect(operand, index);
 
@@ -216,7 +235,8 @@ Outcome amp::recordOutcome(const Job &job) {
     node.ground = entry->second.ground;
     node.hazard = entry->second.hazard;
     node.bounds = entry->second.bounds;
-    if (auto cause = indices.find(entry->second.cause);
+    if (auto cause = indices.find(
+            entry->second.cause ? getWhole(entry->second.cause) : nullptr);
         cause != indices.end() && cause->first != node.source)
       node.cause = cause->second;
   }

@@ -1,6 +1,7 @@
 // The flag that would change each kind of decision.
 
 #include "Wording.h"
+#include "amp/Dialect/Names.h"
 
 using namespace amp;
 using namespace amp::report;
@@ -22,6 +23,8 @@ static std::string findWideRemedy(const Job &job, const Node &node) {
       low == "f16" ? "--dtype bf16 has the range for it; or " : "";
   switch (*node.ground) {
   case Ground::NoLowForm:
+    if (job.module.get()->hasAttr(kFormatAttr))
+      return "";
     return "export the model with a later opset" +
            std::string(low == "bf16" ? ", or use --dtype f16" : "");
   case Ground::UnfitConstant:

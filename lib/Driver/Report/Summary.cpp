@@ -239,6 +239,7 @@ void NoteWriter::noteGuards() {
                     .Case("sum", "long sums")
                     .Case("integer", "floats used as integers")
                     .Case("angle", "angles")
+                    .Case("update", "updates of variables")
                     .Default(entry.first);
     return (counts.size() > 1 ? std::to_string(entry.second) + " for "
                               : "for ") +

@@ -1,0 +1,354 @@
+// Reads and writes GraphDef files and SavedModel folders.
+
+#include "Model.h"
+#include "amp/Analysis/NameMatching.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <filesystem>
+#include <fstream>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/text_format.h>
+
+using namespace mlir;
+namespace fs = std::filesystem;
+namespace proto = google::protobuf;
+
+namespace amp::tf {
+
+static constexpr StringLiteral kSavedModelFile = "saved_model.pb";
+/// Only an attribute whose name starts with an underscore may be added to an
+/// op.
+static std::string getMetadataAttr(StringRef key) {
+  std::string name = "_" + key.str();
+  std::ranges::replace(name, '.', '_');
+  return name;
+}
+
+const Body &Model::getBody(const Function &function) {
+  return bodies.try_emplace(&function, function, functions).first->second;
+}
+
+std::optional<std::string> Model::getMetadata(StringRef key) const {
+  std::optional<unsigned> node = graph->find(kMetadataNode);
+  const AttrValue *value =
+      node ? findAttr(graph->entries[*node].node->attr(), getMetadataAttr(key))
+           : nullptr;
+  return value ? std::optional(value->s()) : std::nullopt;
+}
+
+void Model::setMetadata(StringRef key, StringRef value) {
+  metadata[getMetadataAttr(key)] = value;
+}
+
+static void storeMetadata(Nodes &nodes,
+                          const std::map<std::string, std::string> &metadata) {
+  auto node = llvm::find_if(
+      nodes, [](const Node &each) { return each.name() == kMetadataNode; });
+  if (node == nodes.end()) {
+    nodes.Add()->set_name(kMetadataNode);
+    (node = nodes.end() - 1)->set_op("NoOp");
+  }
+  for (const auto &[key, value] : metadata)
+    if (value.empty())
+      eraseAttr(*node->mutable_attr(), key);
+    else
+      editAttr(*node, key).set_s(value);
+  if (node->attr().empty())
+    nodes.erase(node);
+}
+
+namespace {
+struct StreamSink : proto::io::CopyingOutputStream {
+  explicit StreamSink(raw_ostream &stream) : stream(stream) {}
+  bool Write(const void *bytes, int size) override {
+    stream.write(static_cast<const char *>(bytes), size);
+    return true;
+  }
+  raw_ostream &stream;
+};
+
+struct FirstError : proto::io::ErrorCollector {
+  void RecordError(int at, proto::io::ColumnNumber,
+                   absl::string_view message) override {
+    if (text.empty())
+      std::tie(line, text) = std::pair(at + 1, std::string(message));
+  }
+  int line = 0;
+  std::string text;
+};
+} // namespace
+
+/// The fingerprint identifies the old graph, so it is left behind.
+static LogicalResult copyFolder(const Model &model, const fs::path &to) {
+  std::error_code problem;
+  for (fs::directory_iterator file(model.folder, problem), end;
+       !problem && file != end; file.increment(problem)) {
+    fs::path name = file->path().filename();
+    if (name != kSavedModelFile.str() && name != "fingerprint.pb")
+      fs::copy(file->path(), to / name, fs::copy_options::recursive, problem);
+    if (problem)
+      return model.error() << "cannot copy its '" << name.string()
+                           << "': " << problem.message();
+  }
+  return problem ? model.error() << "cannot list it: " << problem.message()
+                 : success();
+}
+
+LogicalResult Model::write(const Edits &edits, StringRef path,
+                           OutputOpener open) {
+  if (failed(patch(*this, edits)))
+    return failure();
+  storeMetadata(*meta->mutable_graph_def()->mutable_node(), metadata);
+  const proto::Message &whole =
+      isFolder() ? static_cast<const proto::Message &>(*message)
+                 : meta->graph_def();
+  if (whole.ByteSizeLong() > INT_MAX)
+    return error() << "the result is over the 2 GB that its format can hold";
+  if (isFolder()) {
+    std::ofstream file(fs::path(path.str()) / kSavedModelFile.str(),
+                       std::ios::binary);
+    if (!whole.SerializeToOstream(&file) || !file.flush())
+      return error() << "cannot write the result: "
+                     << std::generic_category().message(errno);
+    return copyFolder(*this, path.str());
+  }
+  raw_ostream *stream = open(path);
+  if (!stream)
+    return failure();
+  StreamSink sink(*stream);
+  proto::io::CopyingOutputStreamAdaptor adaptor(&sink);
+  if (!path.ends_with(".pbtxt") && (path.ends_with(".pb") || !isText))
+    return success(whole.SerializeToZeroCopyStream(&adaptor));
+  proto::TextFormat::Printer printer;
+  printer.SetHideUnknownFields(true);
+  size_t size = whole.ByteSizeLong();
+  meta->mutable_graph_def()->DiscardUnknownFields();
+  if (whole.ByteSizeLong() != size)
+    return error() << "it has fields that amp-opt does not know, which text "
+                      "cannot hold; write a .pb";
+  return success(printer.Print(whole, &adaptor));
+}
+
+static LogicalResult parse(Model &model, const std::string &path,
+                           proto::Message &message, StringRef what) {
+  static constexpr int kMostNesting = 100;
+  auto error = [&](int line = 0) {
+    return emitError(FileLineColLoc::get(model.context, path, line, 0));
+  };
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    return error() << "cannot read it: "
+                   << std::generic_category().message(errno);
+  if (!model.isText)
+    return message.ParseFromIstream(&file)
+               ? success()
+               : error() << "it is not " << what << ", or is damaged";
+  proto::io::IstreamInputStream stream(&file);
+  proto::TextFormat::Parser parser;
+  FirstError first;
+  parser.RecordErrorsTo(&first);
+  parser.SetRecursionLimit(kMostNesting);
+  return parser.Parse(&stream, &message)
+             ? success()
+             : error(first.line)
+                   << "it is not " << what << " in text form: " << first.text;
+}
+
+static LogicalResult addEndpoint(Model &model, std::vector<Endpoint> &endpoints,
+                                 StringRef key, StringRef tensor,
+                                 const TensorShape *shape = nullptr) {
+  std::optional<Port> port = model.graph->read(tensor);
+  if (tensor.empty())
+    return model.error() << "the signature's '" << key
+                         << "' is sparse or ragged, which is not supported";
+  if (!port)
+    return model.error() << "the graph has no tensor '" << tensor << "'";
+  endpoints.push_back({key.str(), tensor.str(), *port, shape});
+  return success();
+}
+
+/// A placeholder that nothing reads is an input, not an output.
+static LogicalResult findGraphOutputs(Model &model,
+                                      ArrayRef<std::string> wanted) {
+  Body &graph = *model.graph;
+  for (StringRef name : wanted) {
+    name.consume_back(":0");
+    std::optional<unsigned> node = graph.find(name.split(':').first);
+    if (!node) {
+      InFlightDiagnostic error = model.error()
+                                 << "--outputs names '" << name
+                                 << "', but there is no such node";
+      suggestNearestNames(error, name,
+                          llvm::map_to_vector(graph.entries, [](auto &entry) {
+                            return entry.node->name();
+                          }));
+      return error;
+    }
+    if (const auto &sites = graph.entries[*node].sites;
+        sites && sites->outputs.empty())
+      model.targets.push_back(*node);
+    else if (failed(addEndpoint(model, model.outputs, name, name)))
+      return failure();
+  }
+  if (!wanted.empty())
+    return success();
+  DenseSet<unsigned> awaited;
+  for (const Body::Entry &entry : graph.entries)
+    awaited.insert_range(entry.controls);
+  for (auto [number, entry] : llvm::enumerate(graph.entries)) {
+    if (awaited.contains(number) ||
+        entry.is({"Placeholder", "Assert", "PrintV2"}) ||
+        llvm::any_of(entry.readers, std::identity()))
+      continue;
+    const std::string &name = entry.node->name();
+    size_t count = entry.sites ? entry.sites->outputs.size() : 1;
+    if (!count || isVariableWriter(entry.node->op()))
+      model.targets.push_back(number);
+    else
+      for (size_t i = 0; i < (entry.is({"Merge", "FusedBatchNorm",
+                                        "FusedBatchNormV2", "FusedBatchNormV3"})
+                                  ? 1
+                                  : count);
+           ++i) {
+        std::string tensor = i ? name + ":" + std::to_string(i) : name;
+        if (failed(addEndpoint(model, model.outputs, tensor, tensor)))
+          return failure();
+      }
+  }
+  return success();
+}
+
+static LogicalResult readSignature(Model &model, StringRef name) {
+  for (const MetaGraph::NamedSignature &signature :
+       model.meta->signature_def()) {
+    bool isChosen = signature.key() == name;
+    for (auto [entries, endpoints] :
+         {std::pair(&signature.value().inputs(), &model.inputs),
+          std::pair(&signature.value().outputs(), &model.outputs)})
+      for (const Signature::Entry &entry : *entries) {
+        const auto &info = entry.value();
+        if (isChosen &&
+            failed(addEndpoint(model, *endpoints, entry.key(), info.name(),
+                               info.has_tensor_shape() ? &info.tensor_shape()
+                                                       : nullptr)))
+          return failure();
+        if (std::optional<Port> port =
+                isChosen ? std::nullopt : model.graph->read(info.name()))
+          model.reserved.push_back({entry.key(), info.name(), *port});
+      }
+  }
+  // The order of a map's entries is chance.
+  for (auto *endpoints : {&model.inputs, &model.outputs})
+    llvm::sort(*endpoints, [](const Endpoint &a, const Endpoint &b) {
+      return a.key < b.key;
+    });
+  return success();
+}
+
+/// The graph that has the signature: the one for serving, if several do.
+static LogicalResult readSavedModel(Model &model, StringRef signature) {
+  fs::path file = fs::path(model.folder) / kSavedModelFile.str();
+  if (std::error_code ignored; !fs::exists(file, ignored))
+    return model.error()
+           << (fs::exists(file.string() + "txt", ignored)
+                   ? "a SavedModel in text form is not supported; save it "
+                     "without as_text"
+                   : "it is a folder, not a file, and holds no saved_model.pb");
+  if (failed(parse(model, file, *model.message, "a SavedModel")))
+    return failure();
+  std::vector<std::string> known;
+  for (MetaGraph &meta : *model.message->mutable_meta_graphs())
+    for (const MetaGraph::NamedSignature &each : meta.signature_def()) {
+      if (!each.key().starts_with("__"))
+        known.push_back(each.key());
+      if (each.key() == signature &&
+          (!model.meta ||
+           llvm::is_contained(meta.meta_info_def().tags(), "serve")))
+        model.meta = &meta;
+    }
+  if (model.meta)
+    return success();
+  llvm::sort(known);
+  InFlightDiagnostic error = model.error()
+                             << "it has no signature '" << signature << "'";
+  error.attachNote()
+      << (known.empty()
+              ? "help: save it with signatures=, or with Keras's model.export"
+              : "help: --signature takes one of: " + llvm::join(known, ", "));
+  return error;
+}
+
+static LogicalResult readModel(Model &model, StringRef path,
+                               const TensorFlowOptions &options) {
+  if (llvm::sys::fs::is_directory(path))
+    model.folder = path;
+  else if (llvm::sys::path::filename(path) == kSavedModelFile)
+    model.folder = fs::path(path.str()).has_parent_path()
+                       ? llvm::sys::path::parent_path(path)
+                       : ".";
+  StringRef signature = options.signature.empty()
+                            ? "serving_default"
+                            : StringRef(options.signature);
+  if (model.isFolder() && !options.outputs.empty())
+    return model.error()
+           << "--outputs is for a graph; a SavedModel goes by --signature";
+  if (!model.isFolder() && !options.signature.empty())
+    return model.error()
+           << "--signature is for a SavedModel; a graph goes by --outputs";
+  if (model.isFolder()) {
+    if (failed(readSavedModel(model, signature)))
+      return failure();
+  } else {
+    model.isText = path.ends_with(".pbtxt");
+    model.meta = model.message->add_meta_graphs();
+    if (failed(parse(model, path.str(), *model.meta->mutable_graph_def(),
+                     "a TensorFlow graph")))
+      return failure();
+  }
+  const Graph &graph = model.meta->graph_def();
+  if (graph.node().empty())
+    return model.error() << "it is not a TensorFlow graph, or has no nodes";
+  for (const Function &function : graph.library().function())
+    model.functions[function.signature().name()] = &function;
+  if (const std::string &problem =
+          model.graph.emplace(graph, model.functions).problem;
+      !problem.empty())
+    return model.error() << problem;
+  if (!model.isFolder())
+    return findGraphOutputs(model, options.outputs);
+  return success(succeeded(readSignature(model, signature)) &&
+                 succeeded(loadVariables(model)));
+}
+
+} // namespace amp::tf
+
+bool amp::isSavedModel(StringRef path) {
+  return llvm::sys::fs::is_directory(path) ||
+         llvm::sys::path::filename(path) == tf::kSavedModelFile;
+}
+
+bool amp::isTensorFlow(StringRef path) {
+  if (isSavedModel(path) || path.ends_with(".pbtxt"))
+    return true;
+  // An ONNX model may be called .pb too. It starts with its version, a number.
+  static constexpr int kNumberField = 0x08;
+  return path.ends_with(".pb") &&
+         (!llvm::sys::fs::is_regular_file(path) ||
+          std::ifstream(path.str(), std::ios::binary).get() != kNumberField);
+}
+
+std::unique_ptr<amp::SourceModel>
+amp::importTensorFlow(StringRef path, MLIRContext &context,
+                      const TensorFlowOptions &options) {
+  auto model = std::make_unique<tf::Model>();
+  model->context = &context;
+  if (failed(tf::readModel(*model, path, options)) ||
+      failed(tf::importGraph(*model)))
+    return nullptr;
+  if (model->isFolder())
+    model->dataFiles = {model->folder};
+  return model;
+}
