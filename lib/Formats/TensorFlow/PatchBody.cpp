@@ -75,11 +75,16 @@ private:
   }
   DataType getOriginalType(Port port) const;
   Edge getEdge(Port port, std::string text) const;
+  Edge getCastEdge(unsigned number) const {
+    return getEdge({number}, nodes[static_cast<int>(number)].name() +
+                                 (function ? ":y:0" : ""));
+  }
   std::string makeName(const std::string &wanted);
   Edge addNode(Node node, const std::string &name, StringRef output,
                DataType type);
   Edge cast(const Edge &input, DataType to);
   Edge supply(ValueId value, Port port, std::string text, Node *consumer);
+  void offerCast(unsigned number);
   void retype(unsigned number);
   void rewire(unsigned number);
   void patchSignature();
@@ -225,15 +230,24 @@ Edge BodyPatcher::supply(ValueId value, Port port, std::string text,
     std::string ignored;
     if (own != ownCasts.end())
       skip(root, ignored, [](unsigned) {});
-    if (own == ownCasts.end() || root != port ||
-        !body.entries[own->second].controls.empty()) {
-      edge = cast(edge, edits.getFloatType(link));
-      continue;
-    }
-    const std::string &name = nodes[static_cast<int>(own->second)].name();
-    edge = getEdge({own->second}, function ? name + ":y:0" : name);
+    bool serves = own != ownCasts.end() && root == port &&
+                  body.entries[own->second].controls.empty();
+    edge = serves ? getCastEdge(own->second)
+                  : cast(edge, edits.getFloatType(link));
   }
   return edge;
+}
+
+/// A cast that gave way to one in another call may yet be needed here.
+void BodyPatcher::offerCast(unsigned number) {
+  const Body::Entry &entry = body.entries[number];
+  if (!instance.entries[number].isCast || isLive(number) ||
+      !entry.controls.empty())
+    return;
+  Edge input = getEdge(entry.inputs[0], texts[number][0]),
+       edge = getCastEdge(number);
+  if (input.type == entry.sites->inputs[0].type)
+    added.try_emplace({input.text, edge.type}, edge);
 }
 
 /// What TensorFlow inferred of a node's types, which it infers again.
@@ -415,8 +429,10 @@ LogicalResult BodyPatcher::run() {
     if (instance.entries[number].isCast && isLive(number))
       ownCasts[instance.entries[number].results[0]] = number;
   }
-  for (unsigned number = 0; number < body.nodeCount; ++number)
+  for (unsigned number = 0; number < body.nodeCount; ++number) {
+    offerCast(number);
     retype(number);
+  }
   for (unsigned number = 0; number < body.nodeCount; ++number)
     rewire(number);
   if (function) {
