@@ -1,0 +1,1 @@
+target_sources(AmpDriver PRIVATE Engine.cpp Session.cpp)

@@ -1,0 +1,187 @@
+#include "Session/Engine.h"
+
+#include "Execute/Planning.h"
+#include "amp/Codegen/Codegen.h"
+#include "amp/Codegen/SpanKernel.h"
+#include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
+#include "amp/Runtime/PlanFiles.h"
+
+using namespace mlir;
+using namespace amp;
+
+bool amp::isSavedPlan(StringRef path) {
+  return path.rtrim('/').ends_with(".plan");
+}
+
+LogicalResult amp::fitToSample(Job &job, func::FuncOp function,
+                               const Sample *sample) {
+  if (failed(job.freezeDefaults(function, [&](StringRef name) {
+        return sample &&
+               (sample->find(name) || sample->refusals.contains(name));
+      })))
+    return failure();
+  if (!sample)
+    return success();
+  bool fits = true;
+  for (unsigned i = 0; i < function.getNumArguments(); ++i) {
+    std::string name = getInputName(function, i);
+    if (const rt::Tensor *array = sample->find(name)) {
+      fits &= succeeded(job.setInputShape(function, i, array->dims));
+      continue;
+    }
+    fits &= succeeded(reportMissing(job, *sample, name));
+  }
+  return success(fits);
+}
+
+LogicalResult Program::load() {
+  if (!plan)
+    return success();
+  auto loaded = backend->load(plan);
+  if (!loaded.ok())
+    return job->error() << loaded.status().message();
+  executable = std::move(*loaded);
+  return success();
+}
+
+FailureOr<std::vector<TensorRef>> Program::run(ArrayRef<rt::Tensor> given) {
+  std::vector<TensorRef> tensors;
+  if (interpreter) {
+    for (const rt::Tensor &input : given)
+      tensors.emplace_back(TensorRef(), &input);
+    return interpreter->run(function, tensors);
+  }
+  auto results = executable->run(given);
+  if (!results.ok())
+    return job->error() << results.status().message();
+  for (rt::Tensor &result : *results)
+    tensors.push_back(std::make_shared<rt::Tensor>(std::move(result)));
+  return tensors;
+}
+
+std::vector<NamedTensor>
+Program::nameOutputs(ArrayRef<TensorRef> results) const {
+  std::vector<NamedTensor> outputs;
+  for (auto [name, result] : llvm::zip(outputNames, results))
+    if (!result)
+      emitWarning(locateFile(job->context, job->options.path))
+          << "the output '" << name << "' is no tensor, so it is left out";
+    else if (llvm::none_of(outputs,
+                           [&](auto &output) { return output.name == name; }))
+      outputs.push_back({name, *result});
+  return outputs;
+}
+
+FailureOr<rt::Backend *> Engine::openCpu() {
+  if (!cpu) {
+    auto created = rt::createCpuBackend(options.threads);
+    if (!created.ok())
+      return job.error() << created.status().message();
+    cpu = std::move(*created);
+  }
+  return cpu.get();
+}
+
+FailureOr<rt::Backend *> Engine::openDevice() {
+  if (options.device != rt::DeviceKind::Cpu && !cuda && !excuse) {
+    auto created = rt::createCudaBackend();
+    if (created.ok())
+      cuda = std::move(*created);
+    else
+      excuse = created.status().message();
+  }
+  if (excuse &&
+      (options.device == rt::DeviceKind::Cuda || isSavedPlan(options.path)))
+    return job.error() << "cannot run on CUDA: " << *excuse;
+  FailureOr<rt::Backend *> backend = cuda ? cuda.get() : openCpu();
+  if (failed(backend))
+    return failure();
+  std::vector<std::string> notes;
+  if (excuse)
+    notes.push_back("no GPU can be used: " + *excuse);
+  listener(**backend, notes);
+  return backend;
+}
+
+/// Nothing unless every input is a tensor of numbers with a static shape.
+static std::optional<std::vector<rt::Port>> listInputs(func::FuncOp function) {
+  std::vector<rt::Port> ports;
+  for (auto [index, each] : llvm::enumerate(function.getArgumentTypes())) {
+    auto type = dyn_cast<TensorType>(each);
+    if (!type || !type.hasStaticShape() ||
+        !isPlainElement(getElementType(type)))
+      return std::nullopt;
+    ports.push_back({getInputName(function, index),
+                     codegen::toDType(getElementType(type)), type.getShape()});
+  }
+  return ports;
+}
+
+FailureOr<Program> Engine::interpret(func::FuncOp function,
+                                     std::vector<rt::Port> inputs,
+                                     StringRef obstacle) {
+  if (!interpreter) {
+    auto created = Interpreter::create(job.context, options.threads);
+    if (failed(created))
+      return failure();
+    interpreter = std::move(*created);
+  }
+  if (failed(interpreter->checkRunnable(function)) || failed(openCpu()))
+    return failure();
+  std::vector<std::string> notes;
+  if (!obstacle.empty())
+    notes.push_back("the model is interpreted op by op, since a plan " +
+                    obstacle.str());
+  listener(*cpu, notes);
+
+  Program program(job);
+  program.inputs = std::move(inputs);
+  program.backend = cpu.get();
+  program.interpreter = interpreter.get();
+  program.function = function;
+  for (unsigned i = 0; i < function.getNumResults(); ++i)
+    program.outputNames.push_back(getOutputName(function, i));
+  return program;
+}
+
+Program Engine::adopt(rt::Plan plan, rt::Backend *backend) {
+  Program program(job);
+  program.inputs = plan.inputs;
+  program.backend = backend;
+  for (const rt::Port &port : plan.outputs)
+    program.outputNames.push_back(port.name);
+  program.plan = std::make_shared<rt::Plan>(std::move(plan));
+  return program;
+}
+
+FailureOr<Program> Engine::compile(func::FuncOp function) {
+  // Where the inputs are unfit, compiling says why.
+  if (auto inputs = listInputs(function);
+      inputs && options.device != rt::DeviceKind::Cuda) {
+    if (!options.interpret && failed(prepareForPlan(function)))
+      return failure();
+    if (auto obstacle = options.interpret ? "" : findPlanObstacle(function))
+      return interpret(function, std::move(*inputs), *obstacle);
+  }
+  FailureOr<rt::Backend *> backend = openDevice();
+  if (failed(backend))
+    return failure();
+  FailureOr<rt::Plan> plan = job.compile(function, (*backend)->target());
+  if (failed(plan))
+    return failure();
+  return adopt(std::move(*plan), *backend);
+}
+
+FailureOr<Program> Engine::readSavedPlan() {
+  rt::Expected<rt::Plan> saved = rt::loadPlan(options.path);
+  if (!saved.ok())
+    return job.error() << saved.status().message();
+  if (options.device == rt::DeviceKind::Cpu)
+    return job.error() << "a saved plan runs on CUDA alone; give the model to "
+                          "run on the CPU";
+  FailureOr<rt::Backend *> backend = openDevice();
+  if (failed(backend))
+    return failure();
+  return adopt(std::move(*saved), *backend);
+}

@@ -1,0 +1,78 @@
+// Makes a model ready to run: as a plan on a device, or in the interpreter.
+#pragma once
+
+#include "Execute/Interpreter.h"
+#include "Samples.h"
+#include "amp/Runtime/Backend.h"
+
+namespace amp {
+
+/// A model made ready for inputs of one set of shapes. It must outlive neither
+/// its engine nor its function.
+class Program {
+public:
+  /// Puts a plan on its device. It comes before the first run.
+  mlir::LogicalResult load();
+  /// Takes what bindSample gives for `inputs`.
+  mlir::FailureOr<std::vector<TensorRef>> run(llvm::ArrayRef<rt::Tensor> given);
+  /// Names what `run` gave, leaving out what is no tensor, with a warning.
+  std::vector<NamedTensor> nameOutputs(llvm::ArrayRef<TensorRef> results) const;
+
+  std::vector<rt::Port> inputs;
+  rt::Backend *backend = nullptr;
+  /// Null for the interpreter, and the executable until it is loaded.
+  std::shared_ptr<const rt::Plan> plan;
+  std::unique_ptr<rt::Executable> executable;
+
+private:
+  friend class Engine;
+  explicit Program(Job &job) : job(&job) {}
+
+  Job *job;
+  std::vector<std::string> outputNames;
+  Interpreter *interpreter = nullptr;
+  mlir::func::FuncOp function;
+};
+
+/// Holds the devices and the interpreter that a job's programs share. Every
+/// failure is reported.
+class Engine {
+public:
+  /// Hears where a model is about to run, with notes on why not elsewhere.
+  using Listener = std::function<void(const rt::Backend &backend,
+                                      llvm::ArrayRef<std::string> notes)>;
+
+  Engine(Job &job, const RunOptions &options, Listener listener)
+      : job(job), options(options), listener(std::move(listener)) {}
+
+  /// The device that plans go to. It is opened once.
+  mlir::FailureOr<rt::Backend *> openDevice();
+
+  /// Changes `function`, which must have been checked with its inputs' shapes.
+  mlir::FailureOr<Program> compile(mlir::func::FuncOp function);
+  mlir::FailureOr<Program> readSavedPlan();
+
+private:
+  mlir::FailureOr<rt::Backend *> openCpu();
+  mlir::FailureOr<Program> interpret(mlir::func::FuncOp function,
+                                     std::vector<rt::Port> inputs,
+                                     llvm::StringRef obstacle);
+  Program adopt(rt::Plan plan, rt::Backend *backend);
+
+  Job &job;
+  const RunOptions &options;
+  Listener listener;
+  std::unique_ptr<rt::Backend> cuda, cpu;
+  /// Why CUDA could not be opened, once that has been tried.
+  std::optional<std::string> excuse;
+  std::unique_ptr<Interpreter> interpreter;
+};
+
+bool isSavedPlan(llvm::StringRef path);
+
+/// Gives the function's inputs the sample's shapes, and makes constants of the
+/// defaults that it leaves out. With no sample, only the latter.
+mlir::LogicalResult fitToSample(Job &job, mlir::func::FuncOp function,
+                                const Sample *sample);
+
+} // namespace amp

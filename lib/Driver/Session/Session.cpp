@@ -1,0 +1,302 @@
+#include "amp/Driver/Session.h"
+
+#include "Session/Engine.h"
+#include "amp/Analysis/ShapeErrorMark.h"
+#include "amp/Codegen/SpanKernel.h"
+#include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
+#include "amp/Passes/Passes.h"
+#include "mlir/IR/BuiltinDialect.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <list>
+
+using namespace mlir;
+using namespace amp;
+
+namespace {
+/// A resource lives as long as its context, so each compilation would leave
+/// behind the weights that it padded or converted. This frees them.
+class DerivedWeights {
+public:
+  explicit DerivedWeights(MLIRContext &context)
+      : manager(DenseResourceElementsHandle::getManagerInterface(&context)
+                    .getBlobManager()) {}
+  DerivedWeights(const DerivedWeights &) = delete;
+  ~DerivedWeights() {
+    for (const std::string &key : keys)
+      manager.update(key, AsmResourceBlob());
+  }
+
+  /// Owns the resources that `work` makes.
+  void adoptFrom(function_ref<void()> work) {
+    llvm::StringSet<> before;
+    manager.getBlobMap(
+        [&](const auto &blobs) { before.insert_range(blobs.keys()); });
+    work();
+    manager.getBlobMap([&](const auto &blobs) {
+      for (StringRef key : blobs.keys())
+        if (!before.contains(key))
+          keys.push_back(key.str());
+    });
+  }
+
+private:
+  DialectResourceBlobManager &manager;
+  std::vector<std::string> keys;
+};
+
+/// Where a model runs, and why not elsewhere.
+struct Placement {
+  rt::DeviceKind device = rt::DeviceKind::Cpu;
+  std::string deviceName;
+  std::vector<std::string> notes;
+};
+
+/// The shape of each of the model's inputs, or nothing where it is left out.
+using Shapes = std::vector<std::optional<rt::Dims>>;
+
+/// The model for one set of shapes. Each member may refer to those before it.
+struct Specialization {
+  Specialization(MLIRContext &context, Shapes shapes)
+      : shapes(std::move(shapes)), weights(context) {}
+
+  Shapes shapes;
+  DerivedWeights weights;
+  /// Compiling rewrites its copy, so indices are checked against another.
+  OwningOpRef<ModuleOp> checked, compiled;
+  func::FuncOp function;
+  std::optional<Program> program;
+  Placement placement;
+};
+
+class CachingSession final : public Session {
+public:
+  explicit CachingSession(const SessionOptions &given)
+      : options(given), job(given),
+        engine(job, options,
+               [this](const rt::Backend &backend, ArrayRef<std::string> notes) {
+                 placement = {backend.target().kind, backend.description(),
+                              notes};
+               }) {
+    job.diagnostics.silence();
+  }
+
+  LogicalResult open() override;
+  FailureOr<std::vector<NamedTensor>>
+  run(std::vector<NamedTensor> arrays) override;
+  SessionState getState() const override;
+  SessionLog takeLog() override;
+
+private:
+  LogicalResult openSavedPlan();
+  func::FuncOp findEntry(ModuleOp copy) const;
+  LogicalResult runPass(ModuleOp module, std::unique_ptr<Pass> pass);
+  FailureOr<Shapes> matchInputs(const Sample &sample);
+  LogicalResult compile(const Sample &sample, Specialization &made);
+  FailureOr<Specialization *> specialize(const Sample &sample, Shapes shapes);
+
+  SessionOptions options;
+  Job job;
+  Engine engine;
+  /// Null for a saved plan.
+  func::FuncOp entry;
+  std::vector<SessionPort> inputs, outputs;
+  /// What the engine last said.
+  Placement placement;
+  /// The most recently used first.
+  std::list<Specialization> cache;
+  size_t compilations = 0;
+};
+} // namespace
+
+std::unique_ptr<Session> Session::create(const SessionOptions &options) {
+  return std::make_unique<CachingSession>(options);
+}
+
+static SessionPort makePort(std::string name, Type type, bool hasDefault) {
+  SessionPort port{std::move(name), std::nullopt, std::nullopt, hasDefault};
+  auto tensor = dyn_cast<TensorType>(type);
+  if (tensor && isPlainElement(tensor.getElementType()))
+    port.type = codegen::toDType(tensor.getElementType());
+  if (tensor && tensor.hasRank())
+    port.dims = tensor.getShape();
+  return port;
+}
+
+func::FuncOp CachingSession::findEntry(ModuleOp copy) const {
+  return copy.lookupSymbol<func::FuncOp>(SymbolTable::getSymbolName(entry));
+}
+
+LogicalResult CachingSession::runPass(ModuleOp module,
+                                      std::unique_ptr<Pass> pass) {
+  PassManager manager(&job.context);
+  manager.addPass(std::move(pass));
+  return manager.run(module);
+}
+
+LogicalResult CachingSession::openSavedPlan() {
+  if (!options.inputShapes.empty())
+    return job.error() << "a saved plan has its input shapes already";
+  FailureOr<Program> program = engine.readSavedPlan();
+  if (failed(program) || failed(program->load()))
+    return failure();
+  Shapes shapes;
+  for (const rt::Port &port : program->plan->inputs) {
+    inputs.push_back({port.name, port.type, port.dims});
+    shapes.emplace_back(port.dims);
+  }
+  for (const rt::Port &port : program->plan->outputs)
+    outputs.push_back({port.name, port.type, port.dims});
+  Specialization &only = cache.emplace_front(job.context, std::move(shapes));
+  only.program = std::move(*program);
+  only.placement = placement;
+  return success();
+}
+
+LogicalResult CachingSession::open() {
+  if (isSavedPlan(options.path))
+    return openSavedPlan();
+  if (failed(job.load()))
+    return failure();
+  FailureOr<func::FuncOp> found = job.getEntry();
+  if (failed(found))
+    return failure();
+  entry = *found;
+
+  // The check drops what the source declares, which each later one needs.
+  OwningOpRef<ModuleOp> copy = job.module->clone();
+  bool wellShaped = succeeded(runPass(*copy, createCheckShapesPass()));
+  if (failed(runPass(*copy, createCheckTypesPass()))) {
+    (job.error() << "a model whose types disagree cannot run").attachNote()
+        << "help: converting it mends float types that disagree";
+    return failure();
+  }
+  if (!wellShaped)
+    return failure();
+  for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes()))
+    inputs.push_back(
+        makePort(getInputName(entry, index), type,
+                 entry.getArgAttr(index, kDefaultAttr) != nullptr));
+  for (auto [index, type] : llvm::enumerate(findEntry(*copy).getResultTypes()))
+    outputs.push_back(makePort(getOutputName(entry, index), type, false));
+  return engine.openDevice();
+}
+
+/// "?x8", or "scalar".
+static std::string printShape(ArrayRef<int64_t> dims) {
+  auto sizes = llvm::map_to_vector(
+      dims, [](int64_t size) { return size < 0 ? "?" : std::to_string(size); });
+  return sizes.empty() ? "scalar" : llvm::join(sizes, "x");
+}
+
+/// Unlike a file, which may hold labels too, a call has no reason to bring an
+/// array that nothing takes. A misspelt name must not leave a default in use.
+FailureOr<Shapes> CachingSession::matchInputs(const Sample &sample) {
+  Shapes shapes;
+  SmallPtrSet<const rt::Tensor *, 8> taken;
+  bool fits = true;
+  for (const SessionPort &input : inputs) {
+    const rt::Tensor *array = sample.find(input.name);
+    shapes.push_back(array ? std::optional(array->dims) : std::nullopt);
+    taken.insert(array);
+    if (!array) {
+      fits &=
+          input.hasDefault || succeeded(reportMissing(job, sample, input.name));
+    } else if (input.dims &&
+               failed(verifyCompatibleShape(*input.dims, array->dims))) {
+      markAsShapeError(job.error())
+          << "the input '" << input.name << "' must be "
+          << printShape(*input.dims) << ", but is " << printShape(array->dims);
+      fits = false;
+    }
+  }
+  for (const NamedTensor &array : sample.arrays) {
+    if (taken.contains(&array.tensor))
+      continue;
+    auto names = llvm::map_to_vector(
+        inputs, [](const SessionPort &input) { return input.name; });
+    job.error() << "the model has no input '" << array.name << "'; "
+                << (names.empty() ? "it takes none" : "its inputs are: ")
+                << llvm::join(names, ", ");
+    fits = false;
+  }
+  if (!fits)
+    return failure();
+  return shapes;
+}
+
+LogicalResult CachingSession::compile(const Sample &sample,
+                                      Specialization &made) {
+  made.checked = job.module->clone();
+  made.function = findEntry(*made.checked);
+  if (failed(fitToSample(job, made.function, &sample)) ||
+      failed(runPass(*made.checked, createCheckShapesPass())))
+    return failure();
+  made.compiled = made.checked->clone();
+  made.weights.adoptFrom(
+      [&] { made.program = engine.compile(findEntry(*made.compiled)); });
+  made.placement = placement;
+  return success(made.program.has_value());
+}
+
+FailureOr<Specialization *> CachingSession::specialize(const Sample &sample,
+                                                       Shapes shapes) {
+  auto found = std::ranges::find(cache, shapes, &Specialization::shapes);
+  if (found != cache.end()) {
+    cache.splice(cache.begin(), cache, found);
+    return &cache.front();
+  }
+  std::list<Specialization> made;
+  if (failed(
+          compile(sample, made.emplace_back(job.context, std::move(shapes)))))
+    return failure();
+  // The old plan goes before the new one takes the device's memory.
+  if (cache.size() >= options.cacheSize)
+    cache.pop_back();
+  if (failed(made.front().program->load()))
+    return failure();
+  ++compilations;
+  cache.splice(cache.begin(), made);
+  return &cache.front();
+}
+
+FailureOr<std::vector<NamedTensor>>
+CachingSession::run(std::vector<NamedTensor> arrays) {
+  Sample sample{options.path, std::move(arrays)};
+  FailureOr<Shapes> shapes = matchInputs(sample);
+  if (failed(shapes))
+    return failure();
+  FailureOr<Specialization *> ready = specialize(sample, std::move(*shapes));
+  if (failed(ready) ||
+      (entry && failed(checkIndices(job, sample, (*ready)->function))))
+    return failure();
+  Program &program = *(*ready)->program;
+  FailureOr<std::vector<rt::Tensor>> bound =
+      bindSample(job, sample, program.inputs);
+  if (failed(bound))
+    return failure();
+  FailureOr<std::vector<TensorRef>> results = program.run(*bound);
+  if (failed(results))
+    return failure();
+  return program.nameOutputs(*results);
+}
+
+SessionState CachingSession::getState() const {
+  const Placement &where = cache.empty() ? placement : cache.front().placement;
+  SessionState state{inputs,           outputs,     where.device,
+                     where.deviceName, where.notes, compilations};
+  if (!cache.empty() && cache.front().program->executable)
+    llvm::append_range(state.notes, cache.front().program->executable->notes());
+  return state;
+}
+
+SessionLog CachingSession::takeLog() {
+  SessionLog log;
+  for (const Message &message : job.diagnostics.takeMessages()) {
+    log.text += toText(message);
+    log.hasShapeError |= message.isShapeError;
+  }
+  return log;
+}
