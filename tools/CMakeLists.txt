@@ -2,6 +2,8 @@ amp_mlir_library(AmpTools
   libamp/AmpOpt.cpp
   libamp/AmpRun.cpp
   libamp/CommandLine.cpp
+  libamp/Session.cpp
+  libamp/SessionJson.cpp
   LINK AmpDriver MLIROptLib MLIRTransforms)
 set_source_files_properties(libamp/CommandLine.cpp PROPERTIES
   COMPILE_DEFINITIONS AMP_VERSION="${PROJECT_VERSION}")

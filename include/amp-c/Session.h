@@ -1,0 +1,79 @@
+// The C API of libamp.so: a model that stays loaded, and runs on arrays.
+//
+// No call prints or throws. Any thread may make any call, and those on one
+// session take turns.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct AmpSession AmpSession;
+
+typedef enum AmpStatus {
+  AmpStatusOk = 0,
+  /// The model or the data is wrong or unreadable, or the device failed.
+  AmpStatusError = 1,
+  /// The call itself is wrong, as with an unknown option.
+  AmpStatusBadArgument = 2,
+  /// Sizes disagree: among the model's ops, or with the inputs.
+  AmpStatusShapeError = 3,
+} AmpStatus;
+
+/// A dense row-major array in host memory.
+typedef struct AmpTensor {
+  const char *name;
+  /// "bool" (a byte each), "i8" to "i64", "u8" to "u64", "f16", "bf16", "f32"
+  /// or "f64".
+  const char *type;
+  const int64_t *dims;
+  size_t rank;
+  const void *data;
+} AmpTensor;
+
+/// A call's outcome, which is never null. All that it points to lasts until
+/// ampReplyFree, even if the session is closed first.
+typedef struct AmpReply {
+  AmpStatus status;
+  /// As the tools would print them. A call that succeeds may have warnings.
+  const char *diagnostics;
+  /// What ampSessionDescribe gives. Otherwise it is empty.
+  const char *json;
+  /// What ampSessionRun gives.
+  const AmpTensor *outputs;
+  size_t outputCount;
+} AmpReply;
+
+/// Reads and checks a model or a saved plan. `*session` is null on failure.
+/// `options` is null, or a JSON object with any of:
+///
+///   "device"        "auto", "cpu" or "cuda"
+///   "threads"       CPU threads; the default is every core
+///   "exact", "tf32", "interpret"   booleans, as amp-run's flags
+///   "input_shapes"  {"x": [1, 8]}; no other shapes are then taken
+///   "outputs"       a list of a TensorFlow graph's outputs
+///   "signature"     a SavedModel's signature
+///   "cache_size"    how many sets of input shapes stay compiled; 8 by default
+const AmpReply *ampSessionOpen(const char *path, const char *options,
+                               AmpSession **session);
+
+/// Runs the model, compiling it first if these shapes are new. The inputs are
+/// read only during the call. A failed run leaves the session usable.
+const AmpReply *ampSessionRun(AmpSession *session, const AmpTensor *inputs,
+                              size_t inputCount);
+
+/// Gives a JSON object: "inputs" and "outputs" ("name", "type", "shape" and
+/// "has_default" each; null for what is unknown), the last run's "device",
+/// "device_name" and "notes", and the number of "compilations".
+const AmpReply *ampSessionDescribe(AmpSession *session);
+
+/// No call on the session may be under way. Both take null.
+void ampSessionClose(AmpSession *session);
+void ampReplyFree(const AmpReply *reply);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,189 @@
+// The C API: checks its arguments, and lets nothing but a reply out.
+
+#include "amp-c/Session.h"
+
+#include "SessionJson.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/ErrorHandling.h"
+
+#include <deque>
+#include <mutex>
+
+using namespace amp;
+
+struct AmpSession {
+  std::mutex turn;
+  /// Null after a FatalError.
+  std::unique_ptr<Session> session;
+};
+
+namespace {
+struct Reply : AmpReply {
+  /// Points the C fields at what is held here.
+  void publish() {
+    for (const auto &[name, tensor] : tensors)
+      views.push_back(
+          {name.c_str(), types.emplace_back(rt::toString(tensor.type)).c_str(),
+           tensor.dims.data(), tensor.dims.size(), tensor.data.data()});
+    diagnostics = text.c_str();
+    json = description.c_str();
+    outputs = views.data();
+    outputCount = views.size();
+  }
+
+  void fail(AmpStatus cause, llvm::StringRef message) {
+    status = cause;
+    tensors.clear();
+    text += "error: " + makePrintable(message) + "\n";
+  }
+
+  std::string text, description;
+  std::vector<NamedTensor> tensors;
+  std::deque<std::string> types;
+  std::vector<AmpTensor> views;
+};
+
+/// Where LLVM would have printed a message and ended the process.
+struct FatalError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+} // namespace
+
+static constexpr AmpReply kOutOfMemory = {AmpStatusError,
+                                          "error: out of memory\n", ""};
+
+/// The handlers are those of our own hidden LLVM, not of one that the host has.
+static void catchFatalErrors() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    auto raise = [](void *, const char *reason, bool) {
+      throw FatalError(reason);
+    };
+    llvm::install_fatal_error_handler(raise);
+    llvm::install_bad_alloc_error_handler(raise);
+  });
+}
+
+static const AmpReply *answer(llvm::function_ref<void(Reply &)> work) noexcept {
+  try {
+    auto reply = std::make_unique<Reply>();
+    try {
+      catchFatalErrors();
+      work(*reply);
+    } catch (const std::bad_alloc &) {
+      return &kOutOfMemory;
+    } catch (const std::invalid_argument &problem) {
+      reply->fail(AmpStatusBadArgument, problem.what());
+    } catch (const std::exception &problem) {
+      reply->fail(AmpStatusError, problem.what());
+    }
+    reply->publish();
+    return reply.release();
+  } catch (...) {
+    return &kOutOfMemory;
+  }
+}
+
+static void require(bool holds, const llvm::Twine &complaint) {
+  if (!holds)
+    throw std::invalid_argument(complaint.str());
+}
+
+/// Does `work` in the session's turn, and gives the reply its diagnostics.
+static void use(AmpSession *handle, Reply &reply,
+                llvm::function_ref<mlir::LogicalResult(Session &)> work) {
+  require(handle != nullptr, "the session is null");
+  std::scoped_lock lock(handle->turn);
+  if (!handle->session)
+    return reply.fail(AmpStatusError,
+                      "the session was lost to an earlier error");
+  try {
+    // A call that threw has left its diagnostics behind.
+    (void)handle->session->takeLog();
+    bool worked = succeeded(work(*handle->session));
+    SessionLog log = handle->session->takeLog();
+    reply.text = std::move(log.text);
+    if (!worked)
+      reply.status = log.hasShapeError ? AmpStatusShapeError : AmpStatusError;
+  } catch (const FatalError &) {
+    // LLVM does not clean up as it unwinds, so not even destroying this is
+    // safe.
+    std::ignore = handle->session.release();
+    throw;
+  }
+}
+
+static NamedTensor copyTensor(const AmpTensor &given) {
+  require(given.name && given.type, "an input has no name or no type");
+  std::string input = "the input '" + std::string(given.name) + "'";
+  std::optional<rt::DType> type = rt::parseDType(given.type);
+  require(type.has_value(),
+          input + " has the unknown type '" + given.type + "'");
+  require(given.dims || !given.rank, input + " has no sizes");
+  rt::Dims dims(given.dims, given.dims + given.rank);
+  std::optional<int64_t> size = rt::checkedByteSize(*type, dims);
+  require(size.has_value(), input + " has a negative or impossible size");
+  require(given.data || !*size, input + " has no data");
+  const auto *bytes = static_cast<const std::byte *>(given.data);
+  rt::Tensor tensor{*type, std::move(dims), {bytes, bytes + *size}};
+  // Kernels count on a boolean being 0 or 1.
+  if (type == rt::DType::Bool)
+    for (std::byte &element : tensor.data)
+      element = std::byte(element != std::byte(0));
+  return {given.name, std::move(tensor)};
+}
+
+const AmpReply *ampSessionOpen(const char *path, const char *options,
+                               AmpSession **session) {
+  std::unique_ptr<AmpSession> handle;
+  const AmpReply *outcome = answer([&](Reply &reply) {
+    require(session != nullptr, "there is no place for the session");
+    require(path && *path, "no model is given");
+    SessionOptions read = readSessionOptions(options ? options : "{}");
+    // The host's stdin is not ours to read.
+    read.path = llvm::StringRef(path) == "-" ? "./-" : path;
+    handle = std::make_unique<AmpSession>();
+    handle->session = Session::create(read);
+    use(handle.get(), reply, [](Session &opened) { return opened.open(); });
+  });
+  if (session)
+    *session = outcome->status == AmpStatusOk ? handle.release() : nullptr;
+  return outcome;
+}
+
+const AmpReply *ampSessionRun(AmpSession *session, const AmpTensor *inputs,
+                              size_t inputCount) {
+  return answer([&](Reply &reply) {
+    require(inputs || !inputCount, "the inputs are null");
+    std::vector<NamedTensor> arrays;
+    llvm::StringSet<> names;
+    for (const AmpTensor &input : std::span(inputs, inputCount)) {
+      const std::string &name = arrays.emplace_back(copyTensor(input)).name;
+      require(names.insert(name).second,
+              "the input '" + name + "' is given twice");
+    }
+    use(session, reply, [&](Session &opened) {
+      auto outputs = opened.run(std::move(arrays));
+      if (failed(outputs))
+        return mlir::failure();
+      reply.tensors = std::move(*outputs);
+      return mlir::success();
+    });
+  });
+}
+
+const AmpReply *ampSessionDescribe(AmpSession *session) {
+  return answer([&](Reply &reply) {
+    use(session, reply, [&](Session &opened) {
+      reply.description = writeSessionState(opened.getState());
+      return mlir::success();
+    });
+  });
+}
+
+void ampSessionClose(AmpSession *session) { delete session; }
+
+void ampReplyFree(const AmpReply *reply) {
+  if (reply != &kOutOfMemory)
+    delete static_cast<const Reply *>(reply);
+}

@@ -1,0 +1,128 @@
+#include "SessionJson.h"
+
+#include <nlohmann/json.hpp>
+
+using namespace amp;
+using Json = nlohmann::ordered_json;
+
+namespace {
+/// One member of the options, read as the type that its name calls for.
+struct Option {
+  void require(bool holds, const std::string &wanted) const {
+    if (!holds)
+      throw std::invalid_argument(name + " must be " + wanted + ", not " +
+                                  value.dump());
+  }
+
+  bool getSwitch() const {
+    require(value.is_boolean(), "true or false");
+    return value;
+  }
+
+  int getCount() const {
+    require(value.is_number_unsigned() && value >= 1 && value <= INT_MAX,
+            "a whole number of at least 1");
+    return value;
+  }
+
+  std::string getText() const {
+    require(value.is_string(), "a string");
+    return value;
+  }
+
+  std::vector<std::string> getNames() const {
+    require(value.is_array() &&
+                llvm::all_of(value, std::mem_fn(&Json::is_string)),
+            "a list of names");
+    return value;
+  }
+
+  std::optional<rt::DeviceKind> getDevice() const {
+    require(value == "auto" || value == "cpu" || value == "cuda",
+            "auto, cpu or cuda");
+    if (value == "auto")
+      return std::nullopt;
+    return value == "cpu" ? rt::DeviceKind::Cpu : rt::DeviceKind::Cuda;
+  }
+
+  std::vector<std::pair<std::string, rt::Dims>> getShapes() const {
+    auto isShape = [](const Json &shape) {
+      return shape.is_array() &&
+             llvm::all_of(shape, std::mem_fn(&Json::is_number_unsigned)) &&
+             rt::checkedByteSize(rt::DType::F64, shape.get<rt::Dims>());
+    };
+    require(value.is_object() && llvm::all_of(value, isShape),
+            "lists of sizes, by input name");
+    std::vector<std::pair<std::string, rt::Dims>> shapes;
+    for (const auto &[input, shape] : value.items())
+      shapes.emplace_back(input, shape.get<rt::Dims>());
+    return shapes;
+  }
+
+  const std::string &name;
+  const Json &value;
+};
+} // namespace
+
+SessionOptions amp::readSessionOptions(llvm::StringRef json) {
+  Json members = Json::parse(json, nullptr, /*allow_exceptions=*/false);
+  if (!members.is_object())
+    throw std::invalid_argument("the options must be a JSON object");
+  SessionOptions options;
+  for (const auto &[name, value] : members.items()) {
+    Option option{name, value};
+    if (name == "device")
+      options.device = option.getDevice();
+    else if (name == "threads")
+      options.threads = option.getCount();
+    else if (name == "exact")
+      options.exact = option.getSwitch();
+    else if (name == "tf32")
+      options.tf32 = option.getSwitch();
+    else if (name == "embed_kernel_ir") // For tests on the CUDA double.
+      options.embedKernelIR = option.getSwitch();
+    else if (name == "interpret")
+      options.interpret = option.getSwitch();
+    else if (name == "input_shapes")
+      options.inputShapes = option.getShapes();
+    else if (name == "outputs")
+      options.outputs = option.getNames();
+    else if (name == "signature")
+      options.signature = option.getText();
+    else if (name == "cache_size")
+      options.cacheSize = option.getCount();
+    else
+      throw std::invalid_argument("there is no option '" + name + "'");
+  }
+  if (options.interpret && options.device == rt::DeviceKind::Cuda)
+    throw std::invalid_argument(
+        "interpret and the device cuda exclude each other");
+  return options;
+}
+
+static Json writePorts(llvm::ArrayRef<SessionPort> ports) {
+  Json list = Json::array();
+  for (const SessionPort &port : ports) {
+    Json shape = port.dims ? Json::array() : Json();
+    for (int64_t size : port.dims.value_or(rt::Dims()))
+      shape.push_back(size < 0 ? Json() : Json(size));
+    list.push_back(
+        {{"name", port.name},
+         {"type", port.type ? Json(rt::toString(*port.type)) : Json()},
+         {"shape", std::move(shape)},
+         {"has_default", port.hasDefault}});
+  }
+  return list;
+}
+
+std::string amp::writeSessionState(const SessionState &state) {
+  Json json = {
+      {"inputs", writePorts(state.inputs)},
+      {"outputs", writePorts(state.outputs)},
+      {"device", state.device == rt::DeviceKind::Cuda ? "cuda" : "cpu"},
+      {"device_name", state.deviceName},
+      {"notes", state.notes},
+      {"compilations", state.compilations}};
+  return json.dump(-1, ' ', /*ensure_ascii=*/true,
+                   Json::error_handler_t::replace);
+}
