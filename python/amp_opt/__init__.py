@@ -17,6 +17,7 @@ from ._report import (
     Verdict,
     VerifiedOutput,
 )
+from ._session import Port, Session
 
 __all__ = [
     "CheckFlags",
@@ -27,7 +28,9 @@ __all__ = [
     "MissedError",
     "Note",
     "Op",
+    "Port",
     "Report",
+    "Session",
     "ShapeError",
     "Source",
     "Summary",

@@ -85,16 +85,19 @@ def _spell_outputs(keyword: str, value: Any) -> list[str]:
     return [",".join(names)] if names else []
 
 
-def _spell_shapes(keyword: str, value: Any) -> list[str]:
-    values = []
-    for name, shape in require(keyword, value, Mapping, "a dict of shapes").items():
-        require(keyword, name, str, "names as keys")
-        sizes = [
-            str(require(f"{keyword}[{name!r}]", size, Integral, "whole sizes"))
+def to_shapes(keyword: str, value: Any) -> dict[str, list[int]]:
+    return {
+        require(keyword, name, str, "names as keys"): [
+            int(require(f"{keyword}[{name!r}]", size, Integral, "whole sizes"))
             for size in require(f"{keyword}[{name!r}]", shape, Iterable, "a shape")
         ]
-        values.append(f"{name}={'x'.join(sizes)}")
-    return values
+        for name, shape in require(keyword, value, Mapping, "a dict of shapes").items()
+    }
+
+
+def _spell_shapes(keyword: str, value: Any) -> list[str]:
+    shapes = to_shapes(keyword, value)
+    return [f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items()]
 
 
 def _spell_tolerances(keyword: str, value: Any) -> list[str]:
