@@ -1,0 +1,141 @@
+"""Tells the user what was converted, and what it is worth on this machine."""
+
+import dataclasses
+import logging
+from typing import Any
+
+import tensorflow as tf
+
+from amp_opt import Report
+from amp_opt.tensorflow import _scope
+from amp_opt.tensorflow._logging import logger
+
+# The least compute capability with tensor cores for each type.
+_TENSOR_CORES = {"f16": (7, 0), "bf16": (8, 0)}
+
+
+@dataclasses.dataclass
+class _History:
+    said: set[str] = dataclasses.field(default_factory=set)
+    reports: dict[str, Report] = dataclasses.field(default_factory=dict)
+    anything_low: bool = False
+    # Why each function that was met stays as it is.
+    unconverted: dict[str, str] = dataclasses.field(default_factory=dict)
+    # The loss scales of programs that do not know of them, each with its step's name.
+    unseen_scales: dict[Any, str] = dataclasses.field(default_factory=dict)
+
+
+_history = _History()
+
+
+def reports() -> dict[str, Report]:
+    """Return the report of each tf.function's latest conversion, by its name."""
+    return dict(_history.reports)
+
+
+def _say_once(level: int, message: str) -> None:
+    if message not in _history.said:
+        _history.said.add(message)
+        logger.log(level, "%s", message)
+
+
+def _gpus() -> list[dict[str, Any]]:
+    details = tf.config.experimental.get_device_details
+    return [details(gpu) for gpu in tf.config.get_visible_devices("GPU")]
+
+
+def device_remark(dtype: str) -> str | None:
+    """Say why the devices in use gain nothing from `dtype`, if they do not."""
+    gpus = _gpus()
+    if not gpus and not tf.config.get_visible_devices("TPU"):
+        return (
+            f"expect no speed-up: TensorFlow sees no GPU, and runs {dtype} on the CPU"
+        )
+    needed = _TENSOR_CORES[dtype]
+    for gpu in gpus:
+        if (has := gpu.get("compute_capability", needed)) < needed:
+            return (
+                f"expect no speed-up: {gpu.get('device_name', 'the GPU')} has compute "
+                f"capability {has[0]}.{has[1]}, and tensor cores for {dtype} need "
+                f"{needed[0]}.{needed[1]}"
+            )
+    return None
+
+
+def announce(name: str, report: Report, trace: _scope.Trace) -> None:
+    """Log the summary line of a step that was just converted."""
+    _history.reports[name] = report
+    summary, settings = report.summary, trace.settings
+    if not summary.low_ops:
+        why = summary.notes[0].text if summary.notes else "it has no float ops"
+        _history.unconverted[name] = why
+        # A program has many small functions. They matter only if all are like this.
+        matters = not settings.blanket or any(op.flops for op in report.ops)
+        level = logging.WARNING if matters else logging.DEBUG
+        _say_once(level, f"amp_opt: {name}: nothing went low: {why}")
+        return
+    _history.anything_low = True
+    if settings.blanket:
+        _history.unseen_scales.update(dict.fromkeys(trace.added, name))
+    parts = [
+        f"{summary.low_ops} of {summary.ops} ops in {settings.dtype}, "
+        f"{summary.low_flops_share:.1%} of matmul and convolution FLOPs, "
+        f"{summary.casts} casts",
+        *sorted(trace.remarks),
+    ]
+    if remark := device_remark(settings.dtype):
+        parts.append(remark)
+    _say_once(logging.INFO, f"amp_opt: {name}: " + "; ".join(parts))
+
+
+def warn(name: str, why: str) -> None:
+    """Say that a function runs unconverted."""
+    _history.unconverted[name] = why
+    _say_once(logging.WARNING, f"amp_opt: {name}: runs unconverted: {why}")
+
+
+def warn_taped(name: str) -> None:
+    """Say why a function that a tape records runs in f32."""
+    warn(
+        name,
+        "a GradientTape outside it records the call, and those gradients would have "
+        "no loss scaling; convert the function that holds the tape",
+    )
+
+
+def warn_ignored(name: str) -> None:
+    """Say that a function's own settings gave way to its caller's."""
+    _say_once(
+        logging.WARNING,
+        f"amp_opt: {name}: is converted with the function that calls it, "
+        "whose options replace its own",
+    )
+
+
+def warn_zeroed(name: str, scale: float) -> None:
+    """Say that a step returned zeros for its gradients."""
+    logger.warning(
+        "amp_opt: %s: the gradients were not finite, and are zeros in this call; "
+        "the loss scale is now %g",
+        name,
+        scale,
+    )
+
+
+def at_exit() -> None:
+    """Say so if the program ends with nothing converted, or skipped updates."""
+    for scale, name in _history.unseen_scales.items():
+        if scale.overflows:
+            message = "amp_opt: %s: updates skipped for overflow: %d; loss scale: %g"
+            logger.info(message, name, scale.overflows, scale.scale)
+    if _history.anything_low:
+        return
+    reasons = [f"{name}: {why}" for name, why in _history.unconverted.items()]
+    if len(reasons) > 3:
+        reasons[3:] = [f"and {len(reasons) - 3} more functions"]
+    if tf.config.functions_run_eagerly():
+        reasons = ["tf.config.run_functions_eagerly is on"]
+    elif not tf.compat.v1.executing_eagerly_outside_functions():
+        reasons = ["the program runs TensorFlow 1 graphs; convert its GraphDef instead"]
+    why = "; ".join(reasons) or "no tf.function ran; eager code has no graph to convert"
+    logger.warning("amp_opt: nothing was converted: %s", why)
