@@ -76,7 +76,7 @@ Operation *amp::getWhole(Operation *op) {
       if (other->getAttr(kWholeAttr) == number)
         return other;
   Operation *parent = op->getParentOp();
-  return getCompound(parent) == number ? getWhole(parent) : op;
+  return parent && getCompound(parent) == number ? getWhole(parent) : op;
 }
 
 bool amp::isInner(Value value) {

@@ -2,6 +2,7 @@
 
 #include "Execute/Planning.h"
 #include "Measure/Measure.h"
+#include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
@@ -171,9 +172,10 @@ LogicalResult Job::setInputShape(func::FuncOp function, unsigned index,
   auto declared = dyn_cast<TensorType>(argument.getType());
   if (!declared || (declared.hasRank() &&
                     failed(verifyCompatibleShape(declared.getShape(), shape))))
-    return error() << "the input '" << getInputName(function, index) << "' is "
-                   << argument.getType() << ", so it cannot have the shape "
-                   << rt::toString(std::span(shape));
+    return markAsShapeError(error())
+           << "the input '" << getInputName(function, index) << "' is "
+           << argument.getType() << ", so it cannot have the shape "
+           << rt::toString(std::span(shape));
   if (!declared.hasStaticShape() && !function.getArgAttr(index, kDeclaredAttr))
     function.setArgAttr(index, kDeclaredAttr, TypeAttr::get(declared));
   argument.setType(declared.clone(shape));

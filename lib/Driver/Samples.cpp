@@ -226,8 +226,9 @@ amp::bindSample(Job &job, const Sample &sample, ArrayRef<rt::Port> inputs) {
     tensors.push_back(std::move(*tensor));
   }
   for (const std::string &name : sample.getNames())
-    if (llvm::none_of(
-            inputs, [&](const rt::Port &input) { return input.name == name; }))
+    if (llvm::none_of(inputs, [&](const rt::Port &input) {
+          return input.name == name || input.name + ":0" == name;
+        }))
       warnOfUnused(job, sample, name);
   return tensors;
 }

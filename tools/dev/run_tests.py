@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,30 +14,39 @@ from create_browser import create_browser
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["AMP_BUILD_DIR"])
+# A suite of the second tier holds several gigabytes.
+MOST_AT_ONCE = 2
 FIRST_TIER = [
     "test/Onnx",
     "test/Shapes",
+    "test/Graphs",
     "test/Tools",
+    "test/Python",
     "test/Reports",
     "test/Backends",
     "test/Bench",
 ]
 # Each with the environment that it runs in.
-SECOND_TIER = {"test/Models": "frameworks", "test/Kit": "frameworks"}
+SECOND_TIER = {
+    "test/Models": "frameworks",
+    "test/Kit": "frameworks",
+    "test/TensorFlow/test_import_order.py": "tensorflow",
+    "test/TensorFlow/Files": "tensorflow",
+    "test/TensorFlow/Training": "tensorflow",
+}
 
 
 def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
     """Run a suite that writes JUnit XML to the path after `report_flag`."""
-    print(f"== {name}", flush=True)
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
         # The CUDA double explains there every refusal that a test provokes.
         done = subprocess.run(
-            [*command, f"{report_flag}{report}"], cwd=ROOT, stderr=subprocess.PIPE
+            [*command, f"{report_flag}{report}"], cwd=ROOT, capture_output=True
         )
-        if done.returncode:
-            print(done.stderr.decode(errors="replace"), flush=True)
+        said = done.stdout + (done.stderr if done.returncode else b"")
+        print(f"== {name}\n{said.decode(errors='replace')}", end="", flush=True)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
         for case in cases:
             marks = {child.tag for child in case}
@@ -51,6 +61,16 @@ def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
         )
         counts["failed"] += 1
     return counts
+
+
+def run_lane(suites: list[tuple[str, str]]) -> Counter[str]:
+    """Run pytest on each folder in turn, with the Python that is given beside it."""
+    total: Counter[str] = Counter()
+    for python, folder in suites:
+        with tempfile.TemporaryDirectory() as scratch:
+            command = [python, "-m", "pytest", folder, f"--basetemp={scratch}/tests"]
+            total += run_suite(folder, command, "--junitxml=")
+    return total
 
 
 def main() -> int:
@@ -73,8 +93,11 @@ def main() -> int:
             total["failed"] += 1
         for folder, name in SECOND_TIER.items():
             suites.append((f"{options.environments}/{name}/bin/python", folder))
-    for python, folder in suites:
-        total += run_suite(folder, [python, "-m", "pytest", folder], "--junitxml=")
+    # The longest start first. Those that share the exported models take turns.
+    lanes = [[suite for suite in suites if SECOND_TIER.get(suite[1]) == "frameworks"]]
+    lanes += [[suite] for suite in reversed(suites) if suite not in lanes[0]]
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_AT_ONCE)) as pool:
+        total = sum(pool.map(run_lane, lanes), total)
     print(", ".join(f"{total[end]} {end}" for end in ("passed", "failed", "skipped")))
     return 1 if total["failed"] else 0
 

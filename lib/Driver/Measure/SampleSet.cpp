@@ -141,7 +141,9 @@ FailureOr<SampleSet> SampleSet::open(Job &job, func::FuncOp function,
                      ? "random samples of this shape; give --input-shape"
                      : "this sample");
     for (const std::string &name : sample->getNames())
-      if (known.insert(name).second)
+      if (!(name.ends_with(":0") &&
+            known.contains(name.substr(0, name.size() - 2))) &&
+          known.insert(name).second)
         warnOfUnused(job, *sample, name);
   }
   return set;

@@ -30,6 +30,14 @@ static SmallVector<Use *> getReturns(Instance &instance) {
 Value Importer::pass(NodeRef at, Use &use, const Site &site, bool isFixed) {
   Type type = getType(site);
   FloatSet own = toFloatSet(getElementType(type));
+  if (isFixed && isa<SequenceType>(use.source.getType())) {
+    // An op with no type groups holds a list to its type.
+    OperationState state(locate(at), ForeignOp::getOperationName(), use.source,
+                         use.source.getType());
+    state.addAttribute("kind", builder.getStringAttr("Identity"));
+    state.addAttribute(kPartAttr, builder.getI64IntegerAttr(compounds++));
+    return builder.create(state)->getResult(0);
+  }
   if (!own || !isa<TensorType>(use.source.getType()))
     return use.source;
   if (getElementType(use.source) == importElement(DT_INVALID, context))

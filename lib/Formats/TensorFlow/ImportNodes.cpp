@@ -45,8 +45,8 @@ LogicalResult Importer::readInput(NodeRef at, unsigned index) {
       (toFloatSet(element) && toFloatSet(given)) || element == given)
     return success();
   InFlightDiagnostic failure =
-      error(at) << "takes " << element << " as input " << index << ", but "
-                << describeSource(value) << " gives " << given;
+      error(at) << "takes " << element << " as input " << index << ", but '"
+                << at.node().input(static_cast<int>(index)) << "' is " << given;
   failure.attachNote()
       << "help: only float types are repaired; add a Cast to the model";
   return failure;

@@ -40,11 +40,12 @@ FailureOr<std::vector<unsigned>>
 Importer::sort(Instance &instance, ArrayRef<unsigned> roots,
                const DenseSet<unsigned> &stops) {
   // Functions that each call the next twice would otherwise never end.
-  static constexpr size_t kMostNodes = 1'000'000;
+  static constexpr size_t kMostNodes = 1'000'000, kNodesPerCall = 20;
   Body::Order order = instance.body->sort(roots, stops);
   if (order.cycle)
     return error({instance, *order.cycle}) << "depends on itself";
-  if (instance.caller && (importedNodes += order.nodes.size() + 1) > kMostNodes)
+  if (instance.caller &&
+      (importedNodes += order.nodes.size() + kNodesPerCall) > kMostNodes)
     return model.error() << "its functions come to over " << kMostNodes
                          << " nodes, counting each call";
   for (unsigned node : order.nodes)

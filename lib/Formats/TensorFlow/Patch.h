@@ -16,6 +16,9 @@ public:
   /// them.
   DataType getFloatType(ValueId value) const;
 
+  /// Whether one of the source's values has another element type now.
+  bool isRetyped(ValueId value) const { return retyped.contains(value); }
+
   /// What each cast converts, the source's and the inserted ones alike.
   llvm::DenseMap<ValueId, ValueId> castInputs;
   llvm::DenseMap<ValueId, mlir::ElementsAttr> copies;
@@ -24,6 +27,7 @@ public:
 private:
   llvm::DenseMap<std::pair<NodeId, unsigned>, ValueId> rewires;
   std::vector<Type> elements;
+  llvm::DenseSet<ValueId> retyped;
 };
 
 /// `nodes` are the instance's own, or a copy of them, and `function` holds them

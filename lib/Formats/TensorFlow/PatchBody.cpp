@@ -9,6 +9,8 @@ EditIndex::EditIndex(const Model &model, const Edits &edits)
     : elements(edits.valueCount) {
   for (auto [element, type] : llvm::zip(elements, edits.types))
     element = type ? getElementType(type) : Type();
+  for (const Edits::Retype &retype : edits.retypes)
+    retyped.insert(retype.value);
   for (const Edits::Rewire &rewire : edits.rewires)
     rewires[{rewire.node, rewire.operand}] = rewire.value;
   for (const Edits::ConvertConstant &conversion : edits.conversions)
@@ -271,7 +273,7 @@ void BodyPatcher::retype(unsigned number) {
     DataType type = edits.getFloatType(value);
     if (type == DT_INVALID || type == site.type || site.type == DT_RESOURCE)
       return;
-    if (site.type == DT_VARIANT && type != exportElement(model.elements[value]))
+    if (site.type == DT_VARIANT && edits.isRetyped(value))
       node.clear_experimental_type();
     if (site.attribute.empty() || site.type == DT_VARIANT)
       return;
@@ -331,7 +333,7 @@ void BodyPatcher::patchSignature() {
       return;
     if (argument.type() != DT_VARIANT)
       argument.set_type(type);
-    else if (type == exportElement(model.elements[value]))
+    else if (!edits.isRetyped(value))
       return;
     argument.clear_experimental_full_type();
     for (HandleData &held : *argument.mutable_handle_data())

@@ -46,14 +46,12 @@ static void redirect(Node &call, const Instance &callee,
 
 /// Whether a caller of the one may call the other. A list's type is not in a
 /// signature.
-static bool keepsInterface(const Model &model, const EditIndex &edits,
-                           const Instance &instance) {
+static bool keepsInterface(const EditIndex &edits, const Instance &instance) {
   auto isKept = [&](ValueId now, const Prototype::Argument &argument) {
     DataType type = edits.getFloatType(now);
     return type == DT_INVALID || argument.type() == DT_RESOURCE ||
-           type == (argument.type() == DT_VARIANT
-                        ? exportElement(model.elements[now])
-                        : argument.type());
+           (argument.type() == DT_VARIANT ? !edits.isRetyped(now)
+                                          : type == argument.type());
   };
   const Prototype &prototype = instance.body->function->signature();
   for (auto [argument, imported] :
@@ -84,65 +82,154 @@ static void dropReplaced(Graph &graph, const llvm::StringSet<> &replaced) {
   }
 }
 
-LogicalResult patch(Model &model, const Edits &all) {
-  EditIndex edits(model, all);
-  Graph &graph = *model.meta->mutable_graph_def();
+namespace {
+class LibraryPatcher {
+public:
+  LibraryPatcher(Model &model, const Edits &all)
+      : model(model), edits(model, all),
+        graph(*model.meta->mutable_graph_def()) {
+    names.insert_range(model.functions.keys());
+  }
+  LogicalResult run();
+
+private:
+  /// What became of a function whose instances could not be patched in place.
+  struct Fate {
+    /// By their bytes, so that instances which end alike share one.
+    std::map<std::string, std::string> copies;
+    /// An instance needs the function as it was, or has another signature.
+    bool needsOriginal = false;
+  };
+
+  DenseSet<const Instance *> findUnshared() const;
+  void addCopy(const Instance &instance, Function copy);
+  void placeCopies();
+
+  Model &model;
+  EditIndex edits;
+  Graph &graph;
+  llvm::StringSet<> names;
+  llvm::StringMap<Fate> fates;
+  /// Each copy, with the name of its original.
+  std::vector<std::pair<Function, std::string>> added;
+  /// The callees of an instance that have become copies.
+  DenseMap<const Instance *,
+           SmallVector<std::pair<const Instance *, std::string>, 0>>
+      renamed;
+};
+} // namespace
+
+/// The instances that may change their function itself. A SavedModel's objects
+/// may call any of its functions, so those keep their signatures.
+DenseSet<const Instance *> LibraryPatcher::findUnshared() const {
   llvm::StringMap<int> references = countReferences(graph);
   DenseMap<const Function *, int> uses;
   for (const Instance &instance : model.instances)
     ++uses[instance.body->function];
-  // A SavedModel's objects may call any of its functions.
-  DenseSet<const Instance *> inPlace = {&model.instances.front()};
-  for (const Instance &instance : llvm::drop_begin(model.instances))
-    if (const Function *function = instance.body->function;
-        uses[function] == 1 &&
-        (keepsInterface(model, edits, instance) ||
-         (!model.isFolder() && references[function->signature().name()] == 1 &&
-          inPlace.contains(instance.caller))))
-      inPlace.insert(&instance);
+  DenseSet<const Instance *> unshared = {&model.instances.front()};
+  for (const Instance &instance : llvm::drop_begin(model.instances)) {
+    const Function *function = instance.body->function;
+    bool isPrivate = !model.isFolder() &&
+                     references[function->signature().name()] == 1 &&
+                     unshared.contains(instance.caller);
+    if (uses[function] == 1 && (isPrivate || keepsInterface(edits, instance)))
+      unshared.insert(&instance);
+  }
+  return unshared;
+}
 
+void LibraryPatcher::addCopy(const Instance &instance, Function copy) {
+  const Function &original = *instance.body->function;
+  const std::string &name = original.signature().name();
+  std::string bytes = copy.SerializeAsString();
+  bool isSame = bytes == original.SerializeAsString();
+  Fate &fate = fates[name];
+  fate.needsOriginal |= isSame || !keepsInterface(edits, instance);
+  if (isSame)
+    return;
+  auto [entry, isNew] =
+      fate.copies.try_emplace(std::move(bytes), name + "_mixed");
+  if (isNew) {
+    for (int number = 1; !names.insert(entry->second).second; ++number)
+      entry->second = name + "_mixed_" + std::to_string(number);
+    copy.mutable_signature()->set_name(entry->second);
+    added.emplace_back(std::move(copy), name);
+  }
+  renamed[instance.caller].emplace_back(&instance, entry->second);
+}
+
+static void renameCallees(Nodes &nodes,
+                          const llvm::StringMap<std::string> &names) {
+  auto rename = [&](std::string &name) {
+    if (auto found = names.find(name); found != names.end())
+      name = found->second;
+  };
+  for (Node &node : nodes) {
+    rename(*node.mutable_op());
+    for (Attr &attr : *node.mutable_attr()) {
+      if (attr.value().has_func())
+        rename(*attr.mutable_value()->mutable_func()->mutable_name());
+      for (int i = 0; i < attr.value().list().func_size(); ++i)
+        rename(*attr.mutable_value()
+                    ->mutable_list()
+                    ->mutable_func(i)
+                    ->mutable_name());
+    }
+  }
+}
+
+/// A copy that serves every call takes its original's place after all.
+void LibraryPatcher::placeCopies() {
+  llvm::StringMap<std::string> restored;
+  llvm::StringSet<> replaced;
+  for (auto &[copy, name] : added) {
+    if (const Fate &fate = fates[name];
+        fate.copies.size() == 1 && !fate.needsOriginal) {
+      restored[copy.signature().name()] = name;
+      copy.mutable_signature()->set_name(name);
+      *const_cast<Function *>(model.functions.at(name)) = std::move(copy);
+      continue;
+    }
+    // TensorFlow would take the original for another implementation, and run
+    // that.
+    for (StringRef key : {"api_implements", "api_preferred_device",
+                          "backward_function_name", "forward_function_name"})
+      eraseAttr(*copy.mutable_attr(), key);
+    *graph.mutable_library()->add_function() = std::move(copy);
+    replaced.insert(name);
+  }
+  if (!restored.empty()) {
+    renameCallees(*graph.mutable_node(), restored);
+    for (Function &function : *graph.mutable_library()->mutable_function())
+      renameCallees(*function.mutable_node_def(), restored);
+  }
+  if (!model.isFolder() && !replaced.empty())
+    dropReplaced(graph, replaced);
+}
+
+LogicalResult LibraryPatcher::run() {
+  DenseSet<const Instance *> unshared = findUnshared();
   // Callees come first, since a caller has to know their names.
-  DenseMap<const Instance *,
-           SmallVector<std::pair<const Instance *, std::string>, 0>>
-      renamed;
-  std::map<std::string, std::string> copies;
-  std::vector<Function> added;
-  llvm::StringSet<> names, replaced;
-  names.insert_range(model.functions.keys());
   for (const Instance &instance : llvm::reverse(model.instances)) {
-    const Function *original = instance.body->function;
-    Function copy;
-    Function *function = inPlace.contains(&instance)
-                             ? const_cast<Function *>(original)
-                             : &(copy = *original);
+    auto *function = const_cast<Function *>(instance.body->function);
+    std::optional<Function> copy;
+    if (!unshared.contains(&instance))
+      function = &copy.emplace(*function);
     Nodes &nodes =
         function ? *function->mutable_node_def() : *graph.mutable_node();
     for (const auto &[callee, name] : renamed.lookup(&instance))
       redirect(nodes[static_cast<int>(callee->callNode)], *callee, name);
     if (failed(patchBody(model, edits, instance, nodes, function)))
       return failure();
-    if (function != &copy)
-      continue;
-    std::string bytes = copy.SerializeAsString();
-    if (bytes == original->SerializeAsString())
-      continue;
-    auto [entry, isNew] = copies.try_emplace(std::move(bytes));
-    for (int number = 0;
-         isNew && (!number || !names.insert(entry->second).second); ++number)
-      entry->second = original->signature().name() + "_mixed" +
-                      (number ? "_" + std::to_string(number) : "");
-    if (isNew) {
-      copy.mutable_signature()->set_name(entry->second);
-      added.push_back(std::move(copy));
-    }
-    replaced.insert(original->signature().name());
-    renamed[instance.caller].emplace_back(&instance, entry->second);
+    if (copy)
+      addCopy(instance, std::move(*copy));
   }
-  for (Function &function : added)
-    *graph.mutable_library()->add_function() = std::move(function);
-  if (!model.isFolder() && !replaced.empty())
-    dropReplaced(graph, replaced);
+  placeCopies();
   return success();
+}
+
+LogicalResult patch(Model &model, const Edits &edits) {
+  return LibraryPatcher(model, edits).run();
 }
 
 } // namespace amp::tf

@@ -173,3 +173,26 @@ def test_an_assertion_keeps_its_types_and_still_fires():
     made.feeds["x0"] = X * 100
     with pytest.raises(tf.errors.InvalidArgumentError, match="assertion failed"):
         made.run(result)
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+def test_a_function_that_tensorflow_may_swap_keeps_its_name_and_signature(calls):
+    attributes = {"api_implements": "cell", "api_preferred_device": "CPU"}
+
+    @tf.function(experimental_attributes=attributes)
+    def cell(x):
+        rows = tf.raw_ops.TensorListFromTensor(tensor=x @ A, element_shape=[8])
+        return rows, x @ B
+
+    def twice(x):
+        for _ in range(calls):
+            rows, y = cell(x)
+            stacked = tf.raw_ops.TensorListStack(
+                input_handle=rows, element_shape=[8], element_dtype=tf.float32
+            )
+            x = stacked @ C + y
+        return x
+
+    made = trace(twice, X)
+    (before,), (after,) = made.graph.library.function, check(made).library.function
+    assert (after.signature, after.attr) == (before.signature, before.attr)

@@ -1,4 +1,4 @@
-"""Each op that amp-opt knows gives TensorFlow's results, and converts to one that runs."""
+"""Each known op gives TensorFlow's results, and converts to one that runs."""
 
 import inspect
 from pathlib import Path
@@ -173,10 +173,11 @@ def join(x, y):
     ]
 
 
-UNARY = """Abs Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor IsFinite IsInf IsNan LeakyRelu Neg
-    Relu Relu6 Rint Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Square Tanh Asinh Atan"""
-BINARY = """Add AddV2 Sub Mul Maximum Minimum SquaredDifference Equal NotEqual Less LessEqual
-    Greater GreaterEqual DivNoNan MulNoNan"""
+UNARY = """Abs Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor IsFinite IsInf IsNan LeakyRelu
+    Neg Relu Relu6 Rint Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Square Tanh
+    Asinh Atan"""
+BINARY = """Add AddV2 Sub Mul Maximum Minimum SquaredDifference Equal NotEqual Less
+    LessEqual Greater GreaterEqual DivNoNan MulNoNan"""
 CASES = {
     "unary": (each(UNARY), X * 2),
     "on positives": (each("Inv Reciprocal Log Log1p Rsqrt Sqrt"), POSITIVE),
