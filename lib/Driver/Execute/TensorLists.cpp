@@ -89,9 +89,61 @@ static Data popItem(const Call &call) {
           readItem(call, items.back())};
 }
 
+/// TensorFlow 1's array is its ops' last operand.
+static const Sequence &getArray(const Call &call) {
+  if (call.operands.empty())
+    fail("it lacks its array");
+  return call.operands.back().getSequence();
+}
+
+static Data writeArray(const Call &call) {
+  Sequence items = getArray(call);
+  Dims indices = call.readInts(1);
+  bool isOne = call[1].rank() == 0;
+  if (!isOne && (call[2].rank() == 0 || call[2].dims[0] != std::ssize(indices)))
+    fail("it has {0} indices for {1}", indices.size(),
+         rt::toString(call[2].dims));
+  for (auto [row, index] : llvm::enumerate(indices)) {
+    if (index < 0 || index >= std::ssize(items))
+      items = reserve(std::move(items),
+                      index < 0 ? index : std::min(index, kMostItems) + 1);
+    items[index] =
+        isOne ? call[2] : pickSlice(call[2], 0, static_cast<int64_t>(row));
+  }
+  return {std::move(items)};
+}
+
+static Data readArray(const Call &call) {
+  const Sequence &items = getArray(call);
+  Sequence rows;
+  for (int64_t index : call.readInts(1)) {
+    if (index < 0 || index >= std::ssize(items) || isUnset(items[index]))
+      fail("it reads item {0}, which was never written", index);
+    if (call[1].rank() == 0)
+      return {items[index]};
+    rows.push_back(insertAxis(items[index], 0));
+  }
+  if (rows.empty())
+    fail("it gathers no items, so their shape is not known");
+  return {concatenate(rows, 0)};
+}
+
 Routine findTensorListRoutine(StringRef kind) {
   static const llvm::StringMap<Routine> kRoutines = {
       {"EmptyTensorList", [](const Call &) -> Data { return {Sequence()}; }},
+      {"TensorArrayGatherV3", readArray},
+      {"TensorArrayReadV3", readArray},
+      {"TensorArrayScatterV3", writeArray},
+      {"TensorArraySizeV3",
+       [](const Call &call) -> Data {
+         return {makeScalar(static_cast<double>(getArray(call).size()),
+                            DType::I32)};
+       }},
+      {"TensorArrayV3",
+       [](const Call &call) -> Data {
+         return {Datum(), reserve({}, readInt(call[0], "size"))};
+       }},
+      {"TensorArrayWriteV3", writeArray},
       {"TensorListFromTensor", splitRows},
       {"TensorListGetItem",
        [](const Call &call) -> Data {

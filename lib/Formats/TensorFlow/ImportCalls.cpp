@@ -200,8 +200,10 @@ Importer::buildLoop(NodeRef at, ArrayRef<Use *> initial, ArrayRef<Site> sites,
       {NoneOp::create(builder, location, builder.getNoneType()), always}, {});
   state.addOperands(getSources(initial));
   for (auto [use, site] : llvm::zip(initial, sites))
-    state.addTypes(isa<TensorType>(getType(site)) ? getType(site)
-                                                  : use->source.getType());
+    state.addTypes(isa<TensorType>(getType(site)) &&
+                           !isa<SequenceType>(use->source.getType())
+                       ? getType(site)
+                       : use->source.getType());
   {
     OpBuilder::InsertionGuard guard(builder);
     Block *block = builder.createBlock(state.addRegion());

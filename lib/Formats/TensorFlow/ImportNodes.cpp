@@ -27,7 +27,8 @@ LogicalResult Importer::readInput(NodeRef at, unsigned index) {
   const auto &values = at.instance.entries[port.entry].values;
   Value value = port.index < values.size() ? values[port.index] : Value();
   at.imported().inputs.resize(at.entry().inputs.size());
-  if (!(at.use(index).source = value))
+  at.use(index).source = value;
+  if (!value)
     return error(at) << "reads '" << at.node().input(static_cast<int>(index))
                      << "', which gives no tensor";
   if (!at.entry().sites)
@@ -42,6 +43,7 @@ LogicalResult Importer::readInput(NodeRef at, unsigned index) {
     return success();
   }
   if (!isPlainElement(element) || !isPlainElement(given) ||
+      (isa<SequenceType>(value.getType()) && isa<TensorType>(wanted)) ||
       (toFloatSet(element) && toFloatSet(given)) || element == given)
     return success();
   InFlightDiagnostic failure =
@@ -134,7 +136,8 @@ bool Importer::importAlias(NodeRef at) {
   bool isKnownVariable =
       entry.is({"ReadVariableOp"}) && isPlainTensor(at.input(0).getType());
   bool handsOn = entry.is({"Identity", "Snapshot", "StopGradient"}) &&
-                 !isPlainTensor(getType(entry.sites->outputs[0]));
+                 (!isPlainTensor(getType(entry.sites->outputs[0])) ||
+                  isa<SequenceType>(at.input(0).getType()));
   if (!isKnownVariable && !handsOn)
     return false;
   at.imported().values = {at.input(0)};
@@ -180,6 +183,19 @@ bool Importer::importLowered(NodeRef at) {
   return true;
 }
 
+/// TensorFlow 1 orders the ops on an array by a float that flows from one to
+/// the next, which here stands for the array's items. Null for an op that gives
+/// none, and for items that would pass for a flow of another float type.
+static Type getFlowType(NodeRef at, MLIRContext *context) {
+  if (at.entry().is({"TensorArrayScatterV3", "TensorArrayWriteV3"}))
+    return dyn_cast<SequenceType>(at.input(3).getType());
+  Type element = importElement(getAttr(at.node(), "dtype").type(), context);
+  return at.entry().is({"TensorArrayV3"}) &&
+                 (element.isF32() || element.isInteger())
+             ? SequenceType::get(context, element)
+             : Type();
+}
+
 void Importer::importForeign(NodeRef at, bool isFlat) {
   const Body::Entry &entry = at.entry();
   OperationState state(locate(at), ForeignOp::getOperationName());
@@ -214,6 +230,9 @@ void Importer::importForeign(NodeRef at, bool isFlat) {
       type = operands.front().value.getType();
     state.addTypes(type);
   }
+  bool isArray = entry.sites && at.node().op().starts_with("TensorArray");
+  if (Type list = isArray ? getFlowType(at, context) : Type())
+    state.types.back() = list;
   NamedAttrList parameters;
   if (const TensorShape *held =
           entry.is({"ReadVariableOp"}) ? handles.lookup(at.input(0)) : nullptr)
@@ -231,7 +250,7 @@ void Importer::importForeign(NodeRef at, bool isFlat) {
   // Nothing ties the two ends of a loop's way back, so both keep their types.
   bool closesCycle = isFlat && (entry.is({"Enter", "NextIteration"}) ||
                                 startsIteration(*at.instance.body, at.number));
-  if (entry.sites && (isOpaque || closesCycle))
+  if (entry.sites && (isOpaque || closesCycle || isArray))
     op->setAttr(kSignatureAttr,
                 SignatureAttr::get(context, at.node().op(), {}, {}, {}));
   else if (entry.sites)

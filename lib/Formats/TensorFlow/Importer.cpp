@@ -44,8 +44,8 @@ Importer::sort(Instance &instance, ArrayRef<unsigned> roots,
   Body::Order order = instance.body->sort(roots, stops);
   if (order.cycle)
     return error({instance, *order.cycle}) << "depends on itself";
-  if (instance.caller &&
-      (importedNodes += order.nodes.size() + kNodesPerCall) > kMostNodes)
+  importedNodes += instance.caller ? order.nodes.size() + kNodesPerCall : 0;
+  if (importedNodes > kMostNodes)
     return model.error() << "its functions come to over " << kMostNodes
                          << " nodes, counting each call";
   for (unsigned node : order.nodes)

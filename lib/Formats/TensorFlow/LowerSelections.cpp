@@ -121,17 +121,31 @@ static Values lowerTopK(Lowering &n) {
   return {values, n.convert(n.leader->getResult(1), n.getOutput(1)).value};
 }
 
+/// Later versions add the scores and the count, and may pad. Soft suppression
+/// stays foreign.
 static Values lowerSuppression(Lowering &n) {
-  SmallVector<Term> operands = n.ins();
+  bool givesScores = n.countInputs() == 6;
+  if (givesScores && n.readReal(5) != 0)
+    return {};
+  SmallVector<Term> operands = n.ins(5);
   operands[0] = n.unsqueeze(operands[0], 0);
   operands[1] = n.unsqueeze(operands[1], {0, 1});
   operands[2] = n.toIndex(operands[2]);
-  Value kept =
+  Value found =
       n.lead(n.makeOnnx("NonMaxSuppression", operands, {}, n.b.getI64Type()));
-  return {
-      n.convert(n.make("gather", {kept, n.integer(2)}, n.intAttr("axis", 1)),
-                n.getOutput())
-          .value};
+  Value kept = n.make("gather", {found, n.integer(2)}, n.intAttr("axis", 1));
+  Values results = {n.convert(kept, n.getOutput()).value};
+  if (givesScores)
+    results.push_back(n.make("gather", {n.in(1), kept}));
+  if (n.getFlag("pad_to_max_output_size"))
+    for (Value &result : results)
+      result = n.make(
+          "pad",
+          {result, n.concat({n.ints(0),
+                             n.make("sub", {operands[2], n.measure(kept)})})});
+  if (n.sites.outputs.size() > 1)
+    results.push_back(n.make("size", kept, {}, n.getOutput()));
+  return results;
 }
 
 void addSelectionLowerers(Lowerers &all) {
@@ -139,7 +153,8 @@ void addSelectionLowerers(Lowerers &all) {
   all["Slice"] = lowerSlice;
   all["ReverseV2"] = lowerReverse;
   all["TopKV2"] = lowerTopK;
-  all["NonMaxSuppressionV2"] = all["NonMaxSuppressionV3"] = lowerSuppression;
+  for (StringRef version : {"V2", "V3", "V4", "V5"})
+    all[("NonMaxSuppression" + version).str()] = lowerSuppression;
   all["GatherV2"] = [](Lowering &n) { return gather(n, n.readInt(2)); };
   // It only gets here if the variable's value is known.
   all["ResourceGather"] = [](Lowering &n) {

@@ -62,6 +62,12 @@ std::optional<int64_t> Lowering::readInt(unsigned index) const {
                                        : std::nullopt;
 }
 
+std::optional<double> Lowering::readReal(unsigned index) const {
+  const auto &contents = shapes.get(inputs[index]).contents;
+  return contents && contents->size() == 1 ? contents->front().real
+                                           : std::nullopt;
+}
+
 bool Lowering::getFlag(StringRef name, bool otherwise) const {
   const AttrValue &value = getAttr(node, name);
   return value.has_b() ? value.b() : otherwise;

@@ -44,6 +44,7 @@ public:
   std::optional<int64_t> size(unsigned index, int64_t axis) const;
   std::optional<Ints> readInts(unsigned index) const;
   std::optional<int64_t> readInt(unsigned index) const;
+  std::optional<double> readReal(unsigned index) const;
 
   bool getFlag(StringRef name, bool otherwise = false) const;
   int64_t getInt(StringRef name, int64_t otherwise = 0) const;

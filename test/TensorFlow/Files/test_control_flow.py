@@ -59,6 +59,11 @@ def scan(steps):
     return tf.scan(lambda h, x: tf.tanh(h @ A + x @ B), steps) @ C
 
 
+def map_rows(steps):
+    kinds = (tf.float32, tf.int32)
+    return tf.map_fn(lambda x: (x @ A, tf.size(x)), steps, fn_output_signature=kinds)
+
+
 def growing_list(x):
     def step(i, items):
         return i + 1, items.write(2 * i, x @ A * tf.cast(i, tf.float32))
@@ -80,8 +85,10 @@ BOTH_KINDS = {
     "loop": (loop, X, np.int32(3)),
     "no trips": (loop, X, np.int32(0)),
     "nested": (nested, X, np.int32(4)),
+    "scan": (scan, STEPS),
+    "map": (map_rows, STEPS),
 }
-NEWER = {"calls": (calls, X), "scan": (scan, STEPS), "list": (growing_list, X)}
+NEWER = {"calls": (calls, X), "list": (growing_list, X)}
 CASES = {f"case {i}": (case, X, np.int32(i)) for i in (0, 1, 7)}
 
 

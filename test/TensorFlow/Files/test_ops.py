@@ -215,6 +215,9 @@ CASES = {
         lambda boxes, scores: [
             tf.image.non_max_suppression(boxes, scores, 3, 0.5, 0.2),
             each("NonMaxSuppressionV2")(boxes, scores, 4, 0.5),
+            each("NonMaxSuppressionV4")(boxes, scores, 4, 0.5, 0.2, True),
+            each("NonMaxSuppressionV5")(boxes, scores, 4, 0.5, 0.2, 0.0, True),
+            tf.image.non_max_suppression_with_scores(boxes, scores, 2),
         ],
         BOXES,
         np.array([0.5, 0.75, 0.125, 0.25], np.float32),
