@@ -245,6 +245,9 @@ def _call_layer(original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
 @contextlib.contextmanager
 def recording() -> Iterator[Recorder]:
     """Record the ops and the layer calls of this thread."""
+    # tf.keras loads on first use, which may be in the builder.
+    with contextlib.suppress(ImportError):
+        _ = tf.keras.layers
     _internals.hook("add a node", _add_node)
     _internals.hook("call a layer", _call_layer)
     before, _active.recorder = _active.recorder, Recorder()
