@@ -41,7 +41,10 @@ LogicalResult amp::specializeShapes(func::FuncOp function) {
   // An expansion needs static shapes, and may give them to the next.
   for (bool expanded = true; std::exchange(expanded, false);) {
     ShapeAnalysis shapes(function);
-    if (failed(shapes.emitErrors()))
+    // Data may choose the other branch, and the interpreter will find out.
+    if (!llvm::all_of(shapes.getErrors(),
+                      std::mem_fn(&ShapeError::isAvoidable)) &&
+        failed(shapes.emitErrors()))
       return failure();
     refineTypes(function, shapes);
     foldShapeArithmetic(function, shapes);

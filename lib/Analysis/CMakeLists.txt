@@ -52,6 +52,7 @@ amp_mlir_library(AmpAnalysis
   Shapes/Rule.cpp
   Shapes/SelectionRules.cpp
   Shapes/Shapes.cpp
+  Shapes/StrictRules.cpp
   Shapes/Symbols.cpp
   Summary.cpp
   TypeGraph.cpp

@@ -108,7 +108,8 @@ LogicalResult Job::readModel() {
   } else {
     source = fromTensorFlow
                  ? importTensorFlow(path, context,
-                                    {options.outputs, options.signature})
+                                    {options.outputs, options.signature,
+                                     options.inputShapes})
                  : importOnnx(path, context);
     if (!source)
       return failure();

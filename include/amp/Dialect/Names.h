@@ -23,6 +23,10 @@ inline constexpr llvm::StringLiteral kListAttr = "amp.list",
 inline constexpr llvm::StringLiteral kImpliedAttr = "amp.implied";
 /// On an `amp.split` without sizes: its last part may not be the smaller.
 inline constexpr llvm::StringLiteral kEvenAttr = "amp.even";
+/// On a typed op: it does not broadcast, clamp or wrap where its ONNX operator
+/// does. On an identity it is the shape that is needed, and on a pad the least
+/// and the most that each of the last axes may grow by.
+inline constexpr llvm::StringLiteral kStrictAttr = "amp.strict";
 /// Where a node takes several ops: a number that they share, as `kWholeAttr` on
 /// the one that stands for the node and as `kPartAttr` on the others. They take
 /// one type, and count as one op.
@@ -41,6 +45,9 @@ inline constexpr llvm::StringLiteral kFormatAttr = "amp.format";
 inline constexpr llvm::StringLiteral kNameAttr = "amp.name";
 /// On an argument: a name for each dimension, empty where it has none.
 inline constexpr llvm::StringLiteral kDimNamesAttr = "amp.dims";
+/// On an argument with a default: it is one of the model's variables, and no
+/// input that users know.
+inline constexpr llvm::StringLiteral kVariableAttr = "amp.variable";
 /// On an argument: the elements that it has unless the caller gives others.
 inline constexpr llvm::StringLiteral kDefaultAttr = "amp.default";
 

@@ -10,6 +10,9 @@ struct TensorFlowOptions {
   std::vector<std::string> outputs;
   /// Of a SavedModel. By default it is "serving_default".
   std::string signature;
+  /// Shapes that inputs will be given, by name or by glob. Some ops only get a
+  /// typed form once their ranks or channels are known.
+  std::vector<std::pair<std::string, std::vector<int64_t>>> inputShapes;
 };
 
 /// Whether the path is meant as a graph or a SavedModel.

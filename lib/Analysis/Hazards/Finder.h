@@ -14,6 +14,7 @@ public:
   void findSquare(mlir::Operation *op);
   void findRunningSum(mlir::Operation *op);
   void findWeightedSum(mlir::Operation *op);
+  void findPooledSum(mlir::Operation *op);
   void findRescaling(mlir::Operation *op);
   void findEpsilon(mlir::Operation *op);
   void findOffset(mlir::Operation *op);

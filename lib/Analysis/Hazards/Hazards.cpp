@@ -96,12 +96,12 @@ std::vector<Hazard> amp::findHazards(func::FuncOp function,
   finder.findScaledValues(ops);
   // An op in several patterns gives the first as its reason, so the more
   // telling come first.
-  for (auto find :
-       {&HazardFinder::findAngle, &HazardFinder::findIndex,
-        &HazardFinder::findSquare, &HazardFinder::findRunningSum,
-        &HazardFinder::findWeightedSum, &HazardFinder::findRescaling,
-        &HazardFinder::findEpsilon, &HazardFinder::findCount,
-        &HazardFinder::findMagnitude, &HazardFinder::findOffset})
+  for (auto find : {&HazardFinder::findAngle, &HazardFinder::findIndex,
+                    &HazardFinder::findSquare, &HazardFinder::findRunningSum,
+                    &HazardFinder::findWeightedSum,
+                    &HazardFinder::findPooledSum, &HazardFinder::findRescaling,
+                    &HazardFinder::findEpsilon, &HazardFinder::findCount,
+                    &HazardFinder::findMagnitude, &HazardFinder::findOffset})
     for (Operation *op : ops)
       (finder.*find)(op);
   return std::move(finder.hazards);

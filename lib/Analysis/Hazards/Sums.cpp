@@ -102,3 +102,19 @@ void HazardFinder::findWeightedSum(Operation *op) {
       keep(pattern, terms);
   }
 }
+
+/// TensorFlow's CPU kernel sums a window in the pool's own type.
+void HazardFinder::findPooledSum(Operation *op) {
+  auto pool = dyn_cast<AveragePoolOp>(op);
+  if (!pool || !getSourceType(op).starts_with("AvgPool"))
+    return;
+  double terms = 1;
+  for (int64_t size : pool.getKernelShape().value_or(ArrayRef<int64_t>()))
+    terms *= static_cast<double>(size);
+  if (terms > largestExact / 8)
+    keep({HazardKind::Sum, op,
+          llvm::formatv(
+              "TensorFlow may sum its window of {0:F0} elements in {1}", terms,
+              low)},
+         pool);
+}

@@ -133,7 +133,10 @@ Teller::Teller(const ShapeAnalysis &shapes, const ShapeError &error)
 }
 
 void Teller::addFaults(unsigned id) {
-  if (at(id).op == error.op && at(id).kind == Kind::Derived)
+  // How a node works out its sizes inside is not the user's concern.
+  bool isInside = isPart(error.op) && at(id).op &&
+                  getCompound(at(id).op) == getCompound(error.op);
+  if (isInside || (at(id).op == error.op && at(id).kind == Kind::Derived))
     for (unsigned source : at(id).from)
       addFaults(source);
   else if (id)
@@ -436,6 +439,8 @@ SmallVector<Note> Teller::run() {
       for (const Element &element : *facts.contents)
         sizes.push_back(element.integer);
     sizes.push_back(facts.limit);
+    if (isPart(error.op) && isInner(error.op->getOperand(index)))
+      continue;
     SmallVector<unsigned> own;
     for (const Dim &size : sizes)
       if (untold.remove(size.step))

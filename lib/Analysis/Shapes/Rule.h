@@ -123,6 +123,8 @@ void inferComputeShape(ShapeRule &rule);
 void inferDataShape(ShapeRule &rule);
 void inferReshape(ShapeRule &rule);
 void inferSelection(ShapeRule &rule);
+/// Adds what an op that is marked strict refuses.
+void checkStrictly(ShapeRule &rule);
 /// Follows arithmetic on small tensors, once the result's shape is known.
 void inferArithmetic(ShapeRule &rule);
 

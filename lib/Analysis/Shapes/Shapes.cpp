@@ -235,6 +235,7 @@ void ShapeAnalysis::extend(Operation *op) {
     inferDataShape(rule);
     inferReshape(rule);
     inferSelection(rule);
+    checkStrictly(rule);
   }
   checkResultSizes(rule);
   inferArithmetic(rule);

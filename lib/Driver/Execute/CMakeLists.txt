@@ -2,6 +2,7 @@ target_sources(AmpDriver PRIVATE
   Arithmetic.cpp
   Array.cpp
   Call.cpp
+  Detection.cpp
   Evaluator.cpp
   Frame.cpp
   Interpreter.cpp

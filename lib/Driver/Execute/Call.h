@@ -59,6 +59,8 @@ using Routine = Data (*)(const Call &call);
 Routine findRoutine(ForeignOp op);
 Routine findSequenceRoutine(llvm::StringRef kind);
 Routine findTensorListRoutine(llvm::StringRef kind);
+Data cropAndResize(const Call &call);
+Data suppressCombined(const Call &call);
 Data drawRandom(const Call &call);
 
 /// The row-major offsets, in an array of `dims`, that GatherElements reads.

@@ -208,6 +208,8 @@ std::optional<std::string> Evaluator::findObstacle(Operation *op) {
   auto foreign = dyn_cast<ForeignOp>(op);
   if (!foreign || findRoutine(foreign) || hasExpansion(foreign))
     return findTypeObstacle(op);
+  if (foreign.getFormat() != "onnx")
+    return Parameters(op).getString("obstacle", kNoKernel).str();
   OwningOpRef<ModuleOp> body = importOnnxBody(foreign, op->getOperandTypes());
   if (!body)
     return kNoKernel;

@@ -229,7 +229,10 @@ Routine findRoutine(ForeignOp op) {
       {"TopK", runTopK},
       {"Unique", runUnique}};
   if (op.getFormat() == kTensorFlowFormat)
-    return findTensorListRoutine(op.getKind());
+    return op.getKind() == "CropAndResize" ? cropAndResize
+           : op.getKind() == "CombinedNonMaxSuppression"
+               ? suppressCombined
+               : findTensorListRoutine(op.getKind());
   if (op.getFormat() != "onnx")
     return nullptr;
   Routine routine = kRoutines.lookup(op.getKind());

@@ -56,7 +56,8 @@ static Array readItem(const Call &call, const Array &item) {
 static Data setItem(const Call &call) {
   Sequence items = getList(call);
   if (int64_t index = readInt(call[1], "index");
-      call.getInt("grows") && index >= std::ssize(items))
+      call.getInt("resize_if_index_out_of_bounds") &&
+      index >= std::ssize(items))
     items = reserve(std::move(items), std::min(index, kMostItems) + 1);
   items[getIndex(call, std::ssize(items))] = call[2];
   return {std::move(items)};

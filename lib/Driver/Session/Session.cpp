@@ -176,9 +176,10 @@ LogicalResult CachingSession::open() {
   if (!wellShaped)
     return failure();
   for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes()))
-    inputs.push_back(
-        makePort(getInputName(entry, index), type,
-                 entry.getArgAttr(index, kDefaultAttr) != nullptr));
+    if (!entry.getArgAttr(index, kVariableAttr))
+      inputs.push_back(
+          makePort(getInputName(entry, index), type,
+                   entry.getArgAttr(index, kDefaultAttr) != nullptr));
   for (auto [index, type] : llvm::enumerate(findEntry(*copy).getResultTypes()))
     outputs.push_back(makePort(getOutputName(entry, index), type, false));
   return engine.openDevice();

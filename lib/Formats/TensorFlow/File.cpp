@@ -97,10 +97,34 @@ static LogicalResult copyFolder(const Model &model, const fs::path &to) {
                  : success();
 }
 
+static void warnOfChannelsFirst(const Model &model) {
+  const Graph &graph = model.meta->graph_def();
+  SmallVector<const Nodes *> lists = {&graph.node()};
+  for (const Function &function : graph.library().function())
+    lists.push_back(&function.node_def());
+  for (const Nodes *nodes : lists)
+    for (const Node &node : *nodes)
+      if (getAttr(node, "data_format").s().starts_with("NC") &&
+          (StringRef(node.op()).contains("Conv") ||
+           StringRef(node.op()).contains("Pool")) &&
+          isLow(importElement(getAttr(node, "T").type(), model.context))) {
+        emitWarning(UnknownLoc::get(model.context))
+            << node.op() << " '" << node.name()
+            << "' is low and has its channels first, which TensorFlow may run "
+               "only on a GPU";
+        return;
+      }
+}
+
 LogicalResult Model::write(const Edits &edits, StringRef path,
                            OutputOpener open) {
   if (failed(patch(*this, edits)))
     return failure();
+  warnOfChannelsFirst(*this);
+  if (isFolder())
+    emitRemark(UnknownLoc::get(context))
+        << "call the result by its signature: other functions, and Keras's "
+           "load_model, may still compute in f32";
   storeMetadata(*meta->mutable_graph_def()->mutable_node(), metadata);
   const proto::Message &whole =
       isFolder() ? static_cast<const proto::Message &>(*message)
@@ -346,7 +370,7 @@ amp::importTensorFlow(StringRef path, MLIRContext &context,
   auto model = std::make_unique<tf::Model>();
   model->context = &context;
   if (failed(tf::readModel(*model, path, options)) ||
-      failed(tf::importGraph(*model)))
+      failed(tf::importGraph(*model, options)))
     return nullptr;
   if (model->isFolder())
     model->dataFiles = {model->folder};

@@ -196,6 +196,36 @@ static Type getFlowType(NodeRef at, MLIRContext *context) {
              : Type();
 }
 
+/// A known op's plain attributes, and what keeps it from running if that is
+/// more than the want of a kernel.
+static NamedAttrList getParameters(const Node &node, Builder &builder) {
+  NamedAttrList parameters;
+  for (const Attr &attr : node.attr()) {
+    const AttrValue &value = attr.value();
+    if (attr.key().empty() || attr.key().starts_with('_'))
+      continue;
+    if (value.has_b() || value.has_i())
+      parameters.set(attr.key(), builder.getI64IntegerAttr(
+                                     value.has_b() ? value.b() : value.i()));
+    else if (value.has_f())
+      parameters.set(attr.key(), builder.getF32FloatAttr(value.f()));
+    else if (value.has_s())
+      parameters.set(attr.key(), builder.getStringAttr(value.s()));
+  }
+  StringRef obstacle;
+  if (isOneOf(node, {"ReadVariableOp", "ResourceGather", "ResourceGatherNd",
+                     "VarHandleOp", "VariableV2"}))
+    obstacle = "only a SavedModel's variables run, and only those that are "
+               "stored whole and never written";
+  else if (findLowerer(node.op()))
+    obstacle =
+        "there is no kernel for this form of the operator, or its ranks, axes "
+        "or strides are not known in time (--input-shape may help)";
+  if (!obstacle.empty())
+    parameters.set("obstacle", builder.getStringAttr(obstacle));
+  return parameters;
+}
+
 void Importer::importForeign(NodeRef at, bool isFlat) {
   const Body::Entry &entry = at.entry();
   OperationState state(locate(at), ForeignOp::getOperationName());
@@ -233,14 +263,12 @@ void Importer::importForeign(NodeRef at, bool isFlat) {
   bool isArray = entry.sites && at.node().op().starts_with("TensorArray");
   if (Type list = isArray ? getFlowType(at, context) : Type())
     state.types.back() = list;
-  NamedAttrList parameters;
+  NamedAttrList parameters =
+      entry.sites ? getParameters(at.node(), builder) : NamedAttrList();
   if (const TensorShape *held =
           entry.is({"ReadVariableOp"}) ? handles.lookup(at.input(0)) : nullptr)
     parameters.set("result",
                    TypeAttr::get(getType(entry.sites->outputs[0], held)));
-  if (entry.is({"TensorListSetItem"}) &&
-      getAttr(at.node(), "resize_if_index_out_of_bounds").b())
-    parameters.set("grows", builder.getI64IntegerAttr(1));
   if (!parameters.empty())
     state.addAttribute("parameters", parameters.getDictionary(context));
 

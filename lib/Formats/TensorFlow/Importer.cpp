@@ -2,6 +2,7 @@
 
 #include "Importer.h"
 
+#include "amp/Analysis/NameMatching.h"
 #include "amp/Dialect/Constants.h"
 #include "mlir/IR/Verifier.h"
 
@@ -145,7 +146,8 @@ LogicalResult Importer::addArguments(Instance &top, ArrayRef<unsigned> needed) {
       addArgument({top, node}, value.getType());
       attributes.push_back(builder.getDictionaryAttr(
           {builder.getNamedAttr(kDefaultAttr, value),
-           builder.getNamedAttr(kNameAttr, builder.getStringAttr(name))}));
+           builder.getNamedAttr(kNameAttr, builder.getStringAttr(name)),
+           builder.getNamedAttr(kVariableAttr, builder.getUnitAttr())}));
     }
   function.setType(
       builder.getFunctionType(function.front().getArgumentTypes(), {}));
@@ -189,7 +191,7 @@ void Importer::numberAll() {
   }
 }
 
-LogicalResult Importer::run() {
+LogicalResult Importer::run(const TensorFlowOptions &options) {
   Location nowhere = builder.getUnknownLoc();
   model.module = ModuleOp::create(nowhere);
   model.module.get()->setAttr(kFormatAttr,
@@ -217,6 +219,15 @@ LogicalResult Importer::run() {
   if (failed(order) || failed(addArguments(top, *order)))
     return failure();
   shapes.emplace(function);
+  auto names = llvm::map_to_vector(
+      llvm::seq(function.getNumArguments()),
+      [&](unsigned index) { return getInputName(function, index); });
+  for (const auto &[pattern, sizes] : options.inputShapes)
+    for (unsigned index : matchNames(
+             StringRef(pattern).drop_back(pattern.ends_with(":0") ? 2 : 0),
+             names))
+      shapes->assume(function.getArgument(index),
+                     {llvm::to_vector_of<Dim, 4>(sizes)});
   if (failed(importBody(top, *order, results)))
     return failure();
 
@@ -237,9 +248,9 @@ LogicalResult Importer::run() {
   return verify(*model.module);
 }
 
-LogicalResult importGraph(Model &model) {
+LogicalResult importGraph(Model &model, const TensorFlowOptions &options) {
   model.context->loadDialect<AmpDialect, func::FuncDialect>();
-  return Importer(model).run();
+  return Importer(model).run(options);
 }
 
 } // namespace amp::tf

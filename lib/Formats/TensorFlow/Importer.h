@@ -24,7 +24,7 @@ public:
   explicit Importer(Model &model)
       : model(model), context(model.context), builder(context) {}
 
-  LogicalResult run();
+  LogicalResult run(const TensorFlowOptions &options);
 
 private:
   // Importer.cpp

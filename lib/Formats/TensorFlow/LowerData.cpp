@@ -174,9 +174,9 @@ static void addJoinsAndSplits(Lowerers &all) {
 void addDataLowerers(Lowerers &all) {
   addJoinsAndSplits(all);
   static constexpr std::pair<StringRef, StringRef> kSame[] = {
-      {"BroadcastTo", "expand"},
+
       {"CheckNumerics", "identity"},
-      {"EnsureShape", "identity"},
+
       {"ExpandDims", "unsqueeze"},
       {"Identity", "identity"},
       {"LoopCond", "identity"},
@@ -192,6 +192,21 @@ void addDataLowerers(Lowerers &all) {
     all[op] = [name](Lowering &n) -> Values {
       return {n.make(name, n.ins(), {}, n.getOutput())};
     };
+  all["BroadcastTo"] = [](Lowering &n) -> Values {
+    return {n.make("expand", n.ins(), n.strict())};
+  };
+  all["BroadcastArgs"] = [](Lowering &n) -> Values {
+    Value both =
+        n.make("expand", {n.make("expand", {n.integer(0), n.in(0)}), n.in(1)});
+    return {n.make("shape", both, {}, n.getOutput())};
+  };
+  all["EnsureShape"] = [](Lowering &n) -> Values {
+    const AttrValue &stated = getAttr(n.node, "shape");
+    Type shape = importShape(stated.has_shape() ? &stated.shape() : nullptr,
+                             n.getOutput());
+    return {
+        n.make("identity", n.in(0), n.attr(kStrictAttr, TypeAttr::get(shape)))};
+  };
   all["ShapeN"] = [](Lowering &n) -> Values {
     return llvm::map_to_vector(
         n.ins(), [&](Term x) { return n.make("shape", x, {}, n.getOutput()); });

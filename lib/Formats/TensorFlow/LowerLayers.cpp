@@ -109,6 +109,28 @@ static Values lowerConvolution(Lowering &n) {
       rank)};
 }
 
+/// How far the sizes asked for may be from the whole transposed convolution's,
+/// if convolving them is to give the input's again. Empty if that is not known.
+static Ints limitGrowth(Lowering &n, int64_t rank) {
+  Ints strides = *getSpatial(n, n.getInts("strides"), rank),
+       dilations = *getSpatial(n, n.getInts("dilations"), rank),
+       pads = *getPads(n, rank), limits;
+  for (int64_t axis = 0; axis < rank - 2; ++axis) {
+    std::array<int64_t, 5> numbers = {n.size(1, axis).value_or(-1),
+                                      strides[axis], dilations[axis],
+                                      pads[axis], pads[axis + rank - 2]};
+    if (llvm::any_of(numbers, [](int64_t number) {
+          return number < 0 || number > INT32_MAX;
+        }))
+      return {};
+    auto [kernel, stride, dilation, before, after] = numbers;
+    int64_t padding = n.getString("padding") == "SAME" ? (kernel - 1) * dilation
+                                                       : before + after;
+    limits.append({-padding, stride - 1 - padding});
+  }
+  return limits;
+}
+
 /// The whole transposed convolution, cropped or filled up to the sizes asked
 /// for.
 static Values lowerTransposedConvolution(Lowering &n) {
@@ -134,13 +156,12 @@ static Values lowerTransposedConvolution(Lowering &n) {
           : n.ints(ArrayRef<int64_t>(*getPads(n, rank)).take_front(rank - 2));
   Value pads =
       n.concat({n.make("neg", cropped), n.make("add", {lack, cropped})});
-  return {toOwnLayout(
-      n,
-      n.make("pad", {whole,
-                     pads,
-                     {},
-                     n.ints(llvm::to_vector(llvm::seq<int64_t>(2, rank)))}),
-      rank)};
+  Value fitted = n.make(
+      "pad",
+      {whole, pads, {}, n.ints(llvm::to_vector(llvm::seq<int64_t>(2, rank)))},
+      n.attr(kStrictAttr, n.b.getDenseI64ArrayAttr(limitGrowth(n, rank))));
+  return {n.make("reshape", {toOwnLayout(n, fitted, rank), n.in(0)},
+                 {n.intAttr("allowzero", 1), n.strict()})};
 }
 
 static Values lowerPool(Lowering &n) {
@@ -159,51 +180,67 @@ static Values lowerPool(Lowering &n) {
       rank)};
 }
 
+/// With `is_training` it uses the batch's own statistics, and tf-keras makes
+/// its layer norm of that.
 static Values lowerBatchNorm(Lowering &n) {
-  if (n.getFlag("is_training", true) ||
-      llvm::any_of(n.readers.drop_front(), std::identity()))
+  if (llvm::any_of(n.readers.drop_front(), std::identity()))
     return {};
   int64_t rank = n.getString("data_format").size() == 5 ? 5 : 4;
+  NamedAttribute epsilon = n.realAttr("epsilon", n.getReal("epsilon", 1e-4F));
   SmallVector<Term> operands = n.ins();
   operands[0] = toChannelsFirst(n, operands[0], rank);
+  if (!n.getFlag("is_training", true))
+    return {
+        toOwnLayout(n, n.lead(n.make("batch_norm", operands, epsilon)), rank)};
+  Ints order = llvm::to_vector(llvm::seq(rank));
+  std::swap(order[0], order[1]);
+  Value whole = n.unsqueeze(n.transpose(operands[0], order), 0);
+  Value result =
+      n.lead(n.make("instance_norm", {whole, n.in(1), n.in(2)}, epsilon));
   return {toOwnLayout(
-      n,
-      n.lead(n.make("batch_norm", operands,
-                    n.realAttr("epsilon", n.getReal("epsilon", 1e-4F)))),
-      rank)};
+      n, n.transpose(n.make("squeeze", {result, n.ints(0)}), order), rank)};
 }
 
 static Values lowerBatchMatmul(Lowering &n) {
+  std::array<bool, 2> isTransposed = {n.getFlag("adj_x"), n.getFlag("adj_y")};
+  if ((isTransposed[0] && n.rank(0).value_or(0) < 2) ||
+      (isTransposed[1] && n.rank(1).value_or(0) < 2)) {
+    std::string equation =
+        llvm::formatv("...{0},...{1}->...ik", isTransposed[0] ? "ji" : "ij",
+                      isTransposed[1] ? "kj" : "jk");
+    return {n.makeOnnx("Einsum", n.ins(), n.textAttr("equation", equation))};
+  }
   SmallVector<Term> factors = n.ins();
-  for (auto [index, flag] :
-       llvm::enumerate(ArrayRef<StringRef>{"adj_x", "adj_y"})) {
-    if (!n.getFlag(flag))
+  for (unsigned index : {0, 1}) {
+    if (!isTransposed[index])
       continue;
-    int64_t rank = n.rank(index).value_or(0);
-    if (rank < 2)
-      return {};
-    auto order = llvm::to_vector(llvm::seq(rank));
-    std::swap(order[rank - 2], order[rank - 1]);
+    auto order = llvm::to_vector(llvm::seq(*n.rank(index)));
+    std::swap(order.end()[-2], order.back());
     factors[index] = n.transpose(factors[index], order);
   }
   return {n.make("matmul", factors)};
 }
 
+/// Any but the nearest neighbour's gives f32.
 static Values lowerResize(Lowering &n) {
-  bool isLinear = n.node.op() == "ResizeBilinear",
-       aligns = n.getFlag("align_corners");
-  StringRef centred = isLinear ? "half_pixel" : "tf_half_pixel_for_nn";
-  Term images = isLinear ? n.widen(0) : n.in(0);
+  StringRef mode = n.node.op() == "ResizeBilinear"  ? "linear"
+                   : n.node.op() == "ResizeBicubic" ? "cubic"
+                                                    : "nearest";
+  bool aligns = n.getFlag("align_corners"),
+       isCentred = n.getFlag("half_pixel_centers");
+  StringRef centred = mode == "nearest" ? "tf_half_pixel_for_nn" : "half_pixel";
+  Term images = mode == "nearest" ? n.in(0) : n.widen(0);
   Value sizes = n.concat(
       {n.measure(images, 0, 1), n.toIndex(n.in(1)), n.measure(images, 3, 4)});
   return {n.make(
       "resize", {images, {}, {}, sizes},
-      {n.textAttr("mode", isLinear ? "linear" : "nearest"),
+      {n.textAttr("mode", mode),
        n.textAttr("nearest_mode", aligns ? "round_prefer_ceil" : "floor"),
-       n.textAttr("coordinate_transformation_mode",
-                  aligns                            ? "align_corners"
-                  : n.getFlag("half_pixel_centers") ? centred
-                                                    : "asymmetric")})};
+       n.textAttr("coordinate_transformation_mode", aligns ? "align_corners"
+                                                    : isCentred ? centred
+                                                                : "asymmetric"),
+       n.realAttr("cubic_coeff_a", isCentred ? -0.5F : -0.75F),
+       n.intAttr("exclude_outside", mode == "cubic" && isCentred)})};
 }
 
 static Values lowerLrn(Lowering &n) {
@@ -227,7 +264,8 @@ void addLayerLowerers(Lowerers &all) {
   all["FusedBatchNorm"] = all["FusedBatchNormV2"] = all["FusedBatchNormV3"] =
       lowerBatchNorm;
   all["BatchMatMul"] = all["BatchMatMulV2"] = lowerBatchMatmul;
-  all["ResizeBilinear"] = all["ResizeNearestNeighbor"] = lowerResize;
+  all["ResizeBicubic"] = all["ResizeBilinear"] = all["ResizeNearestNeighbor"] =
+      lowerResize;
   all["LRN"] = lowerLrn;
   all["MatMul"] = [](Lowering &n) -> Values {
     return {n.make("gemm", n.ins(),

@@ -39,7 +39,7 @@ static Values lowerFloorMod(Lowering &n) {
 
 static Values lowerBiasAdd(Lowering &n) {
   if (n.isChannelsLast())
-    return {n.make("add", n.ins())};
+    return {n.make("add", n.ins(), n.strict())};
   if (n.rank(0).value_or(0) < 2)
     return {};
   Ints sizes(*n.rank(0) - 1, 1);
@@ -86,7 +86,7 @@ static void addPointwise(Lowerers &all) {
   static constexpr std::pair<StringRef, StringRef> kSame[] = {
       {"Abs", "abs"},
       {"Add", "add"},
-      {"AddN", "sum"},
+
       {"AddV2", "add"},
       {"Ceil", "ceil"},
       {"Cos", "cos"},
@@ -138,6 +138,12 @@ static void addPointwise(Lowerers &all) {
   // Its bounds may be tensors, which a clip's may not.
   all["ClipByValue"] = [](Lowering &n) -> Values {
     return {n.make("max", {n.make("min", {n.in(0), n.in(2)}), n.in(1)})};
+  };
+  all["AddN"] = [](Lowering &n) -> Values {
+    return {n.make("sum", n.ins(), n.strict())};
+  };
+  all["TruncateDiv"] = [](Lowering &n) {
+    return n.getOutput().isFloat() ? Values() : Values{n.make("div", n.ins())};
   };
   all["BiasAdd"] = lowerBiasAdd;
   all["Select"] = lowerSelect;

@@ -90,7 +90,7 @@ static Values lowerSlice(Lowering &n) {
   Term start = n.toIndex(n.in(1)), size = n.toIndex(n.in(2));
   Value end = n.where(n.compare("less", size, n.integer(0)), n.ints(INT64_MAX),
                       n.make("add", {start, size}));
-  return {n.make("slice", {n.in(0), start, end})};
+  return {n.make("slice", {n.in(0), start, end}, n.strict())};
 }
 
 static Values lowerReverse(Lowering &n) {
@@ -102,10 +102,37 @@ static Values lowerReverse(Lowering &n) {
                            n.ints(*axes), back})};
 }
 
+static Values lowerRoll(Lowering &n) {
+  std::optional<Ints> axes = n.readInts(2);
+  if (!axes || axes->empty())
+    return {};
+  Term x = n.in(0);
+  Value shifts = n.reshape(n.toIndex(n.in(1)), n.ints(-1));
+  for (auto [index, axis] : llvm::enumerate(*axes)) {
+    Value length = n.make(
+        "max", {n.make("gather", {n.measure(x), n.ints(axis)}), n.integer(1)});
+    Value shift =
+        n.make("gather", {shifts, n.ints(static_cast<int64_t>(index))});
+    Value cut = n.make("sub", {length, n.make("mod", {shift, length})});
+    x = n.make("concat",
+               {n.make("slice", {x, cut, n.ints(INT64_MAX), n.ints(axis)}),
+                n.make("slice", {x, n.ints(0), cut, n.ints(axis)})},
+               n.intAttr("axis", axis));
+  }
+  return {x.value};
+}
+
+static Values lowerUnique(Lowering &n) {
+  Type index = n.b.getI64Type();
+  Value values = n.lead(n.makeOnnx("Unique", n.in(0), n.intAttr("sorted", 0),
+                                   {n.getOutput(), index, index}));
+  return {values, n.convert(n.leader->getResult(2), n.getOutput(1)).value};
+}
+
 static Values gather(Lowering &n, std::optional<int64_t> axis) {
   int64_t batch = n.getInt("batch_dims");
   if (axis && !batch)
-    return {n.make("gather", n.ins(2), n.intAttr("axis", *axis))};
+    return {n.make("gather", n.ins(2), {n.intAttr("axis", *axis), n.strict()})};
   batch += batch < 0 ? n.rank(1).value_or(0) : 0;
   if (!axis || batch < 0 ||
       (*axis < 0 ? *axis + n.rank(0).value_or(0) : *axis) != batch)
@@ -160,7 +187,10 @@ void addSelectionLowerers(Lowerers &all) {
   all["ResourceGather"] = [](Lowering &n) {
     return gather(n, n.getInt("batch_dims"));
   };
-  all["GatherNd"] = [](Lowering &n) -> Values {
+  all["Gather"] = [](Lowering &n) { return gather(n, 0); };
+  all["Roll"] = lowerRoll;
+  all["Unique"] = lowerUnique;
+  all["GatherNd"] = all["ResourceGatherNd"] = [](Lowering &n) -> Values {
     return {n.makeOnnx("GatherND", {n.in(0), n.toIndex(n.in(1))})};
   };
   all["Where"] = [](Lowering &n) -> Values {

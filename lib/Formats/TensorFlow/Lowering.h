@@ -3,6 +3,7 @@
 
 #include "OpTable.h"
 #include "amp/Analysis/Shapes.h"
+#include "amp/Dialect/Names.h"
 #include "mlir/IR/Builders.h"
 
 namespace amp::tf {
@@ -92,6 +93,8 @@ public:
   mlir::NamedAttribute textAttr(StringRef name, StringRef value) {
     return attr(name, b.getStringAttr(value));
   }
+
+  mlir::NamedAttribute strict() { return attr(kStrictAttr, b.getUnitAttr()); }
 
   Value ints(ArrayRef<int64_t> values) {
     return makeConstant(b.getI64TensorAttr(values));

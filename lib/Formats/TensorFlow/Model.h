@@ -111,7 +111,7 @@ inline constexpr llvm::StringLiteral kMetadataNode = "amp_opt/metadata";
 /// Fills in `variables`.
 LogicalResult loadVariables(Model &model);
 /// Builds the module and the instances.
-LogicalResult importGraph(Model &model);
+LogicalResult importGraph(Model &model, const TensorFlowOptions &options);
 /// Applies the edits to the message.
 LogicalResult patch(Model &model, const Edits &edits);
 

@@ -421,11 +421,12 @@ void BodyPatcher::prune(const llvm::StringSet<> &spared) {
 }
 
 LogicalResult BodyPatcher::run() {
-  llvm::StringSet<> references = listReferences(), unread;
+  llvm::StringSet<> references = listReferences(), spared;
   for (auto [number, node] : llvm::enumerate(nodes)) {
     names.insert(node.name());
-    if (!references.contains(node.name()))
-      unread.insert(node.name());
+    // A SavedModel's objects, gradients and collections may name any node.
+    if (model.isFolder() || !references.contains(node.name()))
+      spared.insert(node.name());
     llvm::copy_if(node.input(), std::back_inserter(texts.emplace_back()),
                   std::not_fn(isControl));
     if (instance.entries[number].isCast && isLive(number))
@@ -462,7 +463,7 @@ LogicalResult BodyPatcher::run() {
         return failure();
     }
   }
-  prune(unread);
+  prune(spared);
   return success();
 }
 

@@ -3,6 +3,7 @@
 
 #include "Checkpoint.h"
 #include "Model.h"
+#include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -59,24 +60,64 @@ static void findKeys(Model &model, const Body &body, ArrayRef<unsigned> nodes,
   }
 }
 
-static bool writesVariables(const Model &model, ArrayRef<unsigned> needed) {
-  SmallVector<const Node *> pending;
-  for (unsigned node : needed)
-    pending.push_back(model.graph->entries[node].node);
-  DenseSet<const Function *> seen;
+namespace {
+/// Finds the entries of a body whose variables may be written.
+struct WriteFinder {
+  Model &model;
+  /// By argument. Nothing while the function is being searched.
+  std::map<const Function *, std::optional<llvm::BitVector>> functions;
+
+  llvm::SetVector<unsigned> find(const Body &body, ArrayRef<unsigned> nodes);
+  bool writes(const Body::Entry &entry, size_t input);
+};
+} // namespace
+
+bool WriteFinder::writes(const Body::Entry &entry, size_t input) {
+  static constexpr size_t kMostFunctions = 2000;
+  bool isWritten = !input && isVariableWriter(entry.node->op());
   auto follow = [&](StringRef name) {
-    if (const Function *callee = model.functions.lookup(name);
-        callee && seen.insert(callee).second)
-      llvm::append_range(pending, llvm::make_pointer_range(callee->node_def()));
+    const Function *callee = model.functions.lookup(name);
+    if (!callee)
+      return;
+    auto [known, isNew] = functions.try_emplace(callee);
+    if (isNew && functions.size() < kMostFunctions) {
+      const Body &body = model.getBody(*callee);
+      llvm::BitVector arguments(body.entries.size() - body.nodeCount);
+      for (unsigned each :
+           find(body, llvm::to_vector(llvm::seq(body.nodeCount))))
+        if (each >= body.nodeCount)
+          arguments.set(each - body.nodeCount);
+      known->second = std::move(arguments);
+    }
+    // A function's arguments are its node's last inputs.
+    size_t fromEnd = entry.inputs.size() - input;
+    const std::optional<llvm::BitVector> &arguments = known->second;
+    isWritten |= !arguments || (fromEnd <= arguments->size() &&
+                                arguments->test(arguments->size() - fromEnd));
   };
-  while (!pending.empty()) {
-    const Node &node = *pending.pop_back_val();
-    if (isVariableWriter(node.op()))
-      return true;
-    follow(node.op());
-    forEachFunctionName(node, follow);
-  }
-  return false;
+  follow(entry.node->op());
+  forEachFunctionName(*entry.node, follow);
+  return isWritten;
+}
+
+llvm::SetVector<unsigned> WriteFinder::find(const Body &body,
+                                            ArrayRef<unsigned> nodes) {
+  llvm::SetVector<unsigned> written;
+  auto mayBeVariable = [](const Body::Entry &entry, size_t input) {
+    return !entry.sites || !entry.problem.empty() ||
+           entry.sites->inputs[input].type == DT_RESOURCE;
+  };
+  for (unsigned node : nodes)
+    for (auto [index, input] : llvm::enumerate(body.entries[node].inputs))
+      if (mayBeVariable(body.entries[node], index) &&
+          writes(body.entries[node], index))
+        written.insert(input.entry);
+  // Back through whatever hands a variable on.
+  for (size_t i = 0; i < written.size(); ++i)
+    for (auto [index, input] : llvm::enumerate(body.entries[written[i]].inputs))
+      if (mayBeVariable(body.entries[written[i]], index))
+        written.insert(input.entry);
+  return written;
 }
 
 LogicalResult loadVariables(Model &model) {
@@ -87,13 +128,14 @@ LogicalResult loadVariables(Model &model) {
   for (const Endpoint &output : model.outputs)
     roots.push_back(output.port.entry);
   std::vector<unsigned> needed = graph.sort(roots).nodes;
-  // Once one is written, what a read gives depends on when it runs.
-  if (!restore || writesVariables(model, needed))
+  if (!restore)
     return success();
+  // What a read of one of these gives depends on when it runs.
+  llvm::SetVector<unsigned> written = WriteFinder{model}.find(graph, needed);
   DenseMap<unsigned, StringRef> keys;
   findKeys(model, graph, graph.sort(*restore).nodes, {}, 0, keys);
   llvm::erase_if(needed, [&](unsigned node) {
-    return !keys.contains(node) ||
+    return !keys.contains(node) || written.contains(node) ||
            !graph.entries[node].is({"VarHandleOp", "VariableV2"});
   });
   if (needed.empty())

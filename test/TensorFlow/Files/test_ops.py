@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
-from graphs import LOW, list_nodes, noise, tool, trace, weight
+from graphs import LOW, list_nodes, list_types, noise, tool, trace, weight
 from tensorflow.python.framework import kernels, op_def_registry
 
 raw = tf.raw_ops
@@ -20,6 +20,7 @@ IMAGE, VOLUME = noise(2, 9, 8, 4), noise(1, 5, 6, 4, 2)
 INTS = np.arange(-7, 8, dtype=np.int32).reshape(3, 5)
 ROWS = np.array([[2, 0], [1, 3], [0, 0]], np.int32)
 BOXES = np.array([[0, 0, 4, 4], [0, 1, 4, 5], [5, 5, 8, 8], [5, 0, 8, 2]], np.float32)
+UNIQUE = np.arange(24, dtype=np.float32).reshape(2, 4, 3) / 512
 STATISTICS = [noise(4, seed=1), noise(4, seed=2), noise(4, seed=3), np.ones(4, "f")]
 
 
@@ -88,11 +89,23 @@ def resize(x):
     ]
 
 
+def detect(images, boxes, scores):
+    shared = tf.tile(boxes[None, :, None], [2, 1, 1, 1])
+    own = shared * np.array([[1], [0.5], [2]], np.float32)
+    return [
+        tf.image.crop_and_resize(images, boxes, [0, 1, 1, 0], [3, 4], "bilinear", -2),
+        tf.image.crop_and_resize(images, boxes, [1, 1, 0, 0], [1, 5], "nearest"),
+        tf.image.combined_non_max_suppression(shared, scores, 2, 5, 0.5, 0.3),
+        tf.image.combined_non_max_suppression(own, scores, 2, 9, 0.5, 1.0, True, False),
+    ]
+
+
 def normalize(x):
     names = dict(zip(["scale", "offset", "mean", "variance"], STATISTICS, strict=True))
     versions = raw.FusedBatchNorm, raw.FusedBatchNormV2, raw.FusedBatchNormV3
     return [
         *(op(x=x, is_training=False, epsilon=0.01, **names)[0] for op in versions),
+        raw.FusedBatchNormV3(x=x, is_training=True, **names)[0],
         tf.nn.lrn(x, 1, 2.0, 0.3, 0.75),
     ]
 
@@ -110,6 +123,10 @@ def gather(x, rows):
     return [
         tf.gather(x, rows, axis=1),
         tf.gather(x, rows, batch_dims=1),
+        each("Gather")(x, rows[:, 0]),
+        tf.roll(x, [rows[0, 0], -7], [1, -1]),
+        tf.unique(rows[:, 1]),
+        tf.broadcast_dynamic_shape(tf.shape(x[:, :1]), [4, 1]),
         tf.gather_nd(x, rows),
         tf.one_hot(rows - 1, 3, 2.0, -1.0),
         tf.one_hot(rows, 4, axis=1),
@@ -190,7 +207,11 @@ CASES = {
         X,
         np.float32(-0.75),
     ),
-    "integer quotients": (each("Div FloorDiv FloorMod Mod"), INTS, np.int32(-3)),
+    "integer quotients": (
+        each("Div FloorDiv FloorMod Mod TruncateDiv"),
+        INTS,
+        np.int32(-3),
+    ),
     "powers": (lambda x, y: [each("Xlogy Xdivy")(x, y), y**x], X, POSITIVE),
     "logic": (lambda a, b: [a & b, a | ~b, tf.where(a)], X > 0, Y > 0),
     "choices": (
@@ -221,6 +242,14 @@ CASES = {
         ],
         BOXES,
         np.array([0.5, 0.75, 0.125, 0.25], np.float32),
+    ),
+    "detection": (detect, IMAGE, BOXES / 7 - 0.1, np.abs(X[:2, :, :3]) + UNIQUE),
+    "cubic resizes": (
+        lambda x: [
+            raw.ResizeBicubic(images=x, size=[18, 32], half_pixel_centers=centred)
+            for centred in (False, True)
+        ],
+        IMAGE,
     ),
     "products": (multiply, X, Y),
     "convolutions": (convolve, IMAGE),
@@ -258,10 +287,11 @@ def test_amp_run_gives_tensorflows_results(name, dynamic):
     assert "warning" not in said
 
 
+ALWAYS_WIDE = {"logic", "integer quotients", "cubic resizes", "detection"}
+
+
 @pytest.mark.parametrize("dtype", LOW)
-@pytest.mark.parametrize(
-    "name", [n for n in CASES if n not in {"logic", "integer quotients"}]
-)
+@pytest.mark.parametrize("name", [n for n in CASES if n not in ALWAYS_WIDE])
 def test_tensorflow_runs_every_op_that_may_go_low(name, dtype):
     case = trace(*CASES[name])
     case.convert("--allow", "*", dtype=dtype)
@@ -287,6 +317,16 @@ def test_grouped_and_channels_first_convolutions():
     graph = tf.function(special).get_concrete_function(spec).graph.as_graph_def()
     Path("special.pb").write_bytes(graph.SerializeToString())
     case.check_run("special.pb")
+    assert "only on a GPU" in tool("amp-opt", "special.pb", "-o", "out.pb").stderr
+
+
+@pytest.mark.parametrize("dtype", LOW)
+def test_a_large_window_is_summed_wide(dtype):
+    def pool_whole(x):
+        return tf.nn.avg_pool2d(tf.abs(x @ weight(4, 4)), 65, 1, "VALID")
+
+    case = trace(pool_whole, noise(1, 65, 65, 4))
+    assert list_types(case.convert(dtype=dtype), "AvgPool") == {tf.float32}
 
 
 def test_the_cases_cover_every_op_that_runs():

@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import amp_opt
 import keras
 import numpy as np
 import pytest
@@ -128,6 +129,12 @@ def test_a_second_conversion_changes_nothing(network):
 
 def test_a_signature_that_writes_a_variable(network):
     convert("--signature", "count")
+    np.savez("in.npz", x=X)
+    said = tool(
+        "amp-run", "out", "--signature=count", "--inputs=in.npz", status=1
+    ).stderr
+    assert said.count("cannot run VarHandleOp") == 1
+    assert "never written" in said
     loaded = tf.saved_model.load("out")
     count = loaded.signatures["count"]
     for calls in (1, 2):
@@ -185,6 +192,7 @@ def test_keras_exports_stay_low_from_layer_to_layer(library):
             layers.Conv2D(8, 3, activation="relu"),
             layers.MaxPooling2D(),
             layers.Reshape([9, 8]),
+            layers.LayerNormalization(),
             layers.LSTM(8),
             layers.Dense(4),
         ]
@@ -231,3 +239,35 @@ def test_a_model_from_tensorflow_1(use_resource):
     loaded = tf.saved_model.load("out").signatures
     assert_close(loaded["serving_default"](tf.constant(X)), {"y": want["y"]})
     assert loaded["other"](tf.constant(X))["h"].dtype == tf.float32
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_a_cast_that_a_saved_gradient_names_stays(library):
+    layer = library.layers.Dense(8, activation="swish", dtype="mixed_float16")
+    inputs = library.Input([8], name="x")
+    model = library.Model(inputs, layer(layer(inputs)))
+    model.export("in", **({"verbose": False} if library is keras else {}))
+    convert()
+    loaded = tf.saved_model.load("out")
+    assert relative_l2(loaded.serve(X), model(X)) < 1e-2
+
+
+def test_a_cast_that_a_collection_names_stays():
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [None, 8])
+        hidden = tf.raw_ops.Cast(x=x @ weight(8, 8), DstT=tf.float32)
+        v1.add_to_collection("features", hidden)
+        y = hidden @ weight(8, 4)
+        want = session.run([y, hidden], {x: X})
+        v1.saved_model.simple_save(session, "in", {"x": x}, {"y": y})
+    convert()
+    with tf.Graph().as_default(), v1.Session() as session:
+        v1.saved_model.load(session, ["serve"], "out")
+        got = session.run([y.name, *v1.get_collection("features")], {x.name: X})
+    assert_close(dict(enumerate(got)), dict(enumerate(want)))
+
+
+def test_a_session_takes_the_signatures_inputs_alone(network):
+    with amp_opt.Session("in", amp=True) as session:
+        assert [port.name for port in session.inputs] == ["ids", "x"]
+        assert_close(session.run({"x": X, "ids": IDS}), network.serve(X, IDS))
