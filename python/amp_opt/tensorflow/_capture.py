@@ -79,8 +79,26 @@ def _dispatch(original: Any, op: Any, args: Any, kwargs: Any) -> Any:
     return op(*wide[0], **wide[1])
 
 
+def _find_override(original: Any, registry: Any, value: Any) -> Any:
+    """Keep the body of `for x in dataset` in the step, and out of the pipeline."""
+    is_loop = isinstance(value, tf.data.Dataset) and _internals.holds_loops(registry)
+    if is_loop and _active():
+        return _internals.loop_with_iterator
+    return original(registry, value)
+
+
+def explain(error: Exception) -> None:
+    """Add to an error about types that the policy was set aside."""
+    if _NAMES_LOW_TYPE.search(str(error)) or "TensorList" in str(error):
+        error.add_note(
+            "amp_opt traces layers in float32 whatever their policy, and chooses types "
+            "afterwards; where the code asks for a low type, use the tensor's own dtype"
+        )
+
+
 def install() -> None:
     """Hook TensorFlow, and each Keras that is loaded."""
     _internals.hook("compute dtype", _compute_dtype)
     _internals.hook("build an op", _build_op)
     _internals.hook("dispatch a failed call", _dispatch)
+    _internals.hook("find an override", _find_override)

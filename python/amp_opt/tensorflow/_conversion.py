@@ -13,6 +13,7 @@ from amp_opt._flags import to_names
 from amp_opt.tensorflow import _graph_def, _internals, _loss_scale, _scope, _summary
 
 _serial = itertools.count(1)
+_CALLS_PER_CHECK = 50
 
 
 def _convert(graph_def: Any, settings: _scope.Settings, name: str) -> tuple[Any, Any]:
@@ -45,6 +46,7 @@ class Router:
         self._trace = trace
         self._converted: Any = None
         self._lock = threading.Lock()
+        self._calls = itertools.count(1)
         # No optimizer in the step skips for these, so their zeros are announced.
         self._unguarded = trace.added - trace.consulted
 
@@ -64,6 +66,11 @@ class Router:
         for scale, overflows in before.items():
             if scale.overflows > overflows:
                 _summary.warn_zeroed(name, scale.scale)
+        # Reading a scale waits for the device, so it is seldom done.
+        if tf.executing_eagerly() and next(self._calls) % _CALLS_PER_CHECK == 0:
+            scales = [each.scale for each in self._trace.added]
+            if min(scales, default=1) <= _loss_scale.LEAST_SCALE:
+                _summary.warn_stalled(name)
         return results
 
     def _convert(self, concrete: Any, name: str) -> Any:
@@ -73,5 +80,7 @@ class Router:
                 library, report = _convert(graph_def, self._trace.settings, name)
                 names = _graph_def.rename_functions(library, f"_amp{next(_serial)}")
                 self._converted = _internals.replacement(concrete, library, names)
+                if _graph_def.has_layers_in_pipeline(graph_def.library):
+                    _summary.warn_in_pipeline(name)
                 _summary.announce(name, report, self._trace)
             return self._converted

@@ -15,6 +15,7 @@ def function(
     input_signature: Any = None,
     *,
     dtype: str = "f16",
+    loss_scaling: bool = True,
     **options: Any,
 ) -> Any:
     """Stand in for `tf.function`, and run the function in mixed precision.
@@ -26,7 +27,7 @@ def function(
     keywords = {name: options.pop(name) for name in names if name in options}
     if input_signature is not None:
         keywords["input_signature"] = input_signature
-    settings = _scope.Settings(dtype, options)
+    settings = _scope.Settings(dtype, options, loss_scaling=loss_scaling)
     _tracing.install()
 
     def decorate(target: Callable[..., Any]) -> Any:
@@ -37,13 +38,13 @@ def function(
     return decorate if func is None else decorate(func)
 
 
-def enable(*, dtype: str = "f16", **options: Any) -> None:
+def enable(*, dtype: str = "f16", loss_scaling: bool = True, **options: Any) -> None:
     """Run every outermost `tf.function` in mixed precision from now on.
 
     It takes the keywords of `amp_opt.convert`. If the program then ends with nothing
     converted, a warning says so.
     """
-    settings = _scope.Settings(dtype, options, blanket=True)
+    settings = _scope.Settings(dtype, options, blanket=True, loss_scaling=loss_scaling)
     _tracing.install()
     if _scope.enabled is None:
         atexit.register(_summary.at_exit)

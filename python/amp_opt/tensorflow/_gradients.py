@@ -8,7 +8,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from amp_opt.tensorflow import _internals, _loss_scale, _scope
+from amp_opt.tensorflow import _internals, _loss_scale, _scalers, _scope
+
+_RUNS_FUNCTIONS = ("PartitionedCall", "If", "Case", "While")
 
 
 class _State(threading.local):
@@ -43,9 +45,10 @@ def _scale_loss(original: Any, optimizer: Any, loss: Any) -> Any:
     scaled = original(optimizer, loss)
     trace = _scope.current_trace()
     # An ordinary Keras 3 optimizer returns the loss as it is.
+    if scaled is not loss:
+        _scalers.usage_of(optimizer).note_scaling()
     if trace is None or scaled is loss:
         return scaled
-    trace.scalers.append(optimizer)
 
     def note(value: Any) -> Any:
         trace.scaled_losses.append(value)
@@ -56,24 +59,26 @@ def _scale_loss(original: Any, optimizer: Any, loss: Any) -> Any:
 
 def _is_scaled(trace: _scope.Trace, tensors: list[Any]) -> bool:
     """Whether any of `tensors` derives from a loss that the step scaled."""
-    graph = tf.compat.v1.get_default_graph()
     losses = [loss for loss in trace.scaled_losses if tf.is_symbolic_tensor(loss)]
-    # Values are not followed into or out of functions and loops.
-    if any(
-        graph in _internals.enclosing_graphs(loss.graph)
-        or loss.graph in _internals.enclosing_graphs(graph)
-        for loss in losses
-        if loss.graph is not graph
-    ):
-        return True
     wanted = {loss.op for loss in losses}
+    # A loss that a function, a branch or a loop scaled may be any such op's result.
+    around = {
+        outer
+        for loss in losses
+        for outer in _internals.enclosing_graphs(loss.graph)
+        if outer is not loss.graph
+    }
     pending = [t.op for t in tensors if wanted and tf.is_symbolic_tensor(t)]
     seen = set(pending)
     while pending:
         op = pending.pop()
-        if op in wanted:
+        if op in wanted or (op.graph in around and op.type.endswith(_RUNS_FUNCTIONS)):
             return True
-        earlier = {tensor.op for tensor in op.inputs} - seen
+        sources = list(op.inputs)
+        if op.type == "Placeholder":
+            captures = getattr(op.graph, "captures", ())
+            sources = [outer for outer, inner in captures if inner.op is op]
+        earlier = {t.op for t in sources if tf.is_symbolic_tensor(t)} - seen
         seen |= earlier
         pending += earlier
     return False

@@ -124,6 +124,20 @@ def _references(attrs: Any) -> Iterator[Any]:
             yield from _references(reference.attr)
 
 
+def has_layers_in_pipeline(library: Any) -> bool:
+    """Whether a dataset's reduce or scan runs a matmul or a convolution."""
+    functions = {f.signature.name: f.node_def for f in library.function}
+    nodes = [node for body in functions.values() for node in body]
+    pending = [node for node in nodes if node.op in ("ReduceDataset", "ScanDataset")]
+    while pending:
+        node = pending.pop()
+        if "MatMul" in node.op or "Conv" in node.op:
+            return True
+        for reference in _references(node.attr):
+            pending += functions.pop(reference.name, ())
+    return False
+
+
 def rename_functions(library: Any, suffix: str) -> dict[str, str]:
     """Rename each function, since its old name is taken. Map old names to new."""
     names = {f.signature.name: f.signature.name + suffix for f in library.function}

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 import tensorflow as tf
 from tensorflow.core.protobuf import rewriter_config_pb2
 from tensorflow.python.autograph.core import ag_ctx
+from tensorflow.python.autograph.operators import control_flow
 from tensorflow.python.distribute import distribute_utils
 from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function import (
@@ -62,6 +63,8 @@ HOOK_POINTS = {
     "build an op": [_TF + "framework.op_def_library:_apply_op_helper"],
     "add a node": [_TF + "framework.ops:_create_c_op"],
     "dispatch a failed call": [_TF + "util.dispatch:dispatch"],
+    "call back": [_TF + "ops.script_ops:FuncRegistry.__call__"],
+    "find an override": [_TF + "autograph.utils.type_registry:TypeRegistry.lookup"],
     "tape gradient": [_TAPE + "gradient"],
     "symbolic gradient": [_TF + "ops.gradients_util:_GradientsHelper"],
     "vectorize": [
@@ -213,6 +216,16 @@ def enclosing_graphs(graph: Any = None) -> Iterator[Any]:
 def new_graph(name: str) -> Any:
     """Return a graph that may capture variables, as a tf.function's does."""
     return tf.__internal__.FuncGraph(name)
+
+
+def holds_loops(registry: Any) -> bool:
+    """Whether `registry` is where AutoGraph finds how to loop over a value."""
+    return registry is control_flow.for_loop_registry
+
+
+def loop_with_iterator(dataset: Any, *arguments: Any) -> Any:
+    """Emit AutoGraph's loop over `iter(dataset)`."""
+    return control_flow.for_stmt(iter(dataset), *arguments)
 
 
 def with_autograph(function: AnyFunction) -> Any:

@@ -3,7 +3,7 @@
 import functools
 from typing import Any, TypeVar
 
-from amp_opt.tensorflow import _internals, _scope, _summary, _tracing
+from amp_opt.tensorflow import _internals, _scalers, _scope, _summary, _tracing
 
 Model = TypeVar("Model")
 _STEPS = ("train_function", "test_function", "predict_function")
@@ -73,16 +73,19 @@ class _Adapter:
         scaler = keras.mixed_precision.LossScaleOptimizer
         optimizer = getattr(model, "optimizer", None)
         if (
-            self.settings.dtype == "f16"
+            self.settings.scales_loss
             and optimizer is not None
             and not isinstance(optimizer, scaler)
             and _internals.has_default_train_step(model)
         ):
             with model.distribute_strategy.scope():
                 _internals.set_optimizer(model, scaler(optimizer))
+            _scalers.usage_of(model.optimizer).is_ours = True
 
 
-def mixed_precision(model: Model, *, dtype: str = "f16", **options: Any) -> Model:
+def mixed_precision(
+    model: Model, *, dtype: str = "f16", loss_scaling: bool = True, **options: Any
+) -> Model:
     """Make a Keras model's `fit`, `evaluate` and `predict` run in mixed precision.
 
     The model is changed in place and returned, and may be compiled before or after. Its
@@ -96,7 +99,7 @@ def mixed_precision(model: Model, *, dtype: str = "f16", **options: Any) -> Mode
         )
     if keras.backend.backend() != "tensorflow":
         raise TypeError(f"Keras is using {keras.backend.backend()}, not TensorFlow")
-    settings = _scope.Settings(dtype, options)
+    settings = _scope.Settings(dtype, options, loss_scaling=loss_scaling)
     _tracing.install()
     adapter = vars(model).get("amp_opt_adapter")
     if adapter is not None and adapter.settings.same_as(settings):

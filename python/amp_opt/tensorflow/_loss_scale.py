@@ -129,7 +129,10 @@ class LossScale:
         state = self._replica()
         key = frozenset(map(id, variables))
         if key not in state.seen:
-            state.seen[key] = _internals.local_variable(0, tf.int64, "overflows_seen")
+            # An overflow that another optimizer has answered for is in the past.
+            with tf.init_scope():
+                past = max(map(int, state.seen.values()), default=0)
+            state.seen[key] = _internals.local_variable(past, tf.int64, "seen")
         with tf.name_scope(SCOPE):
             count = state.overflows.read_value()
             overflowed = tf.not_equal(count, state.seen[key])

@@ -18,6 +18,12 @@ class Settings:
     options: dict[str, Any]
     # Set by enable(), which also meets functions that have nothing to convert.
     blanket: bool = False
+    loss_scaling: bool = True
+
+    @property
+    def scales_loss(self) -> bool:
+        """Whether gradients are to be scaled. bf16 has the range of f32."""
+        return self.loss_scaling and self.dtype == "f16"
 
     def __post_init__(self) -> None:
         if self.dtype not in ("f16", "bf16"):
@@ -28,7 +34,8 @@ class Settings:
 
     def same_as(self, other: "Settings") -> bool:
         """Whether both would convert a step alike."""
-        return (self.dtype, self.options) == (other.dtype, other.options)
+        mine = self.dtype, self.options, self.loss_scaling
+        return mine == (other.dtype, other.options, other.loss_scaling)
 
 
 @dataclasses.dataclass(eq=False)
@@ -38,9 +45,8 @@ class Trace:
     settings: Settings
     # Whether gradients will be computed in f16.
     scales_loss: bool
-    # The losses that the step scaled itself, and the optimizers that did so.
+    # The losses that the step scaled itself.
     scaled_losses: list[Any] = dataclasses.field(default_factory=list)
-    scalers: list[Any] = dataclasses.field(default_factory=list)
     # The loss scales that amp_opt added, and those that an optimizer consults.
     added: set[Any] = dataclasses.field(default_factory=set)
     consulted: set[Any] = dataclasses.field(default_factory=set)

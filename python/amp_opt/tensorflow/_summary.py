@@ -122,6 +122,24 @@ def warn_zeroed(name: str, scale: float) -> None:
     )
 
 
+def warn_stalled(name: str) -> None:
+    """Say that no loss scale has made the gradients finite."""
+    _say_once(
+        logging.WARNING,
+        f"amp_opt: {name}: updates are being skipped, since the gradients are not "
+        "finite at any loss scale; look for a NaN, or an overflow in the forward pass",
+    )
+
+
+def warn_in_pipeline(name: str) -> None:
+    """Say that a part of a step is beyond the compiler's reach."""
+    _say_once(
+        logging.WARNING,
+        f"amp_opt: {name}: the layers inside Dataset.reduce or scan stay f32, and are "
+        "not counted; loop over the dataset instead",
+    )
+
+
 def at_exit() -> None:
     """Say so if the program ends with nothing converted, or skipped updates."""
     for scale, name in _history.unseen_scales.items():

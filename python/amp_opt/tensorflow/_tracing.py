@@ -4,6 +4,7 @@ Hooking tf.function, instead of imitating it, keeps its handling of arguments,
 retracing, methods and variables.
 """
 
+import threading
 from typing import Any
 
 import tensorflow as tf
@@ -17,6 +18,13 @@ from amp_opt.tensorflow import (
     _summary,
     _updates,
 )
+
+
+class _Callback(threading.local):
+    running = False
+
+
+_callback = _Callback()
 
 
 def _cache_key(options: Any) -> _scope.Trace | _scope.Settings | None:
@@ -37,7 +45,16 @@ def _cache_key(options: Any) -> _scope.Trace | _scope.Settings | None:
         return None
     if requested or tf.inside_function() or _internals.is_saving():
         return requested
-    return _scope.enabled
+    return None if _callback.running else _scope.enabled
+
+
+def _call_back(original: Any, *args: Any) -> Any:
+    """What a generator or a py_function calls is no step, but prepares data."""
+    before, _callback.running = _callback.running, True
+    try:
+        return original(*args)
+    finally:
+        _callback.running = before
 
 
 def _look_up(original: Any, args: Any, kwargs: Any, options: Any) -> Any:
@@ -53,10 +70,14 @@ def _trace(original: Any, signature: Any, types: Any, graph: Any, options: Any) 
     # Keras may have been imported since the last trace.
     install()
     # What is saved stays f32, and so needs no loss scale.
-    scales_loss = settings.dtype == "f16" and not _internals.is_saving()
+    scales_loss = settings.scales_loss and not _internals.is_saving()
     trace = _scope.Trace(settings, scales_loss)
     _scope.attach(graph, trace)
-    concrete = original(signature, types, graph, options)
+    try:
+        concrete = original(signature, types, graph, options)
+    except (TypeError, ValueError) as error:
+        _capture.explain(error)
+        raise
     _internals.redirect(concrete, _conversion.Router(trace))
     return concrete
 
@@ -74,6 +95,7 @@ def install() -> None:
     _internals.hook("look up a trace", _look_up)
     _internals.hook("trace", _trace)
     _internals.hook("build for fit", _build_for_fit)
+    _internals.hook("call back", _call_back)
     _capture.install()
     _gradients.install()
     _updates.install()

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from amp_opt.tensorflow import _internals, _loss_scale, _scope
+from amp_opt.tensorflow import _internals, _loss_scale, _scalers, _scope
 
 
 def _already_guarded() -> bool:
@@ -107,16 +107,14 @@ def _unscale_and_apply(
     """
     variables = _variables(optimizer, trainable_variables)
     trace = _scope.current_trace()
-    scales = _loss_scale.scales_of(_internals.master_variables(variables))
-    if (
-        trace is None
-        or trace.added.isdisjoint(scales)
-        or optimizer in trace.scalers
-        or _reads_scale(optimizer)
-    ):
+    usage = _scalers.usage_of(optimizer)
+    is_scaled = usage.applies_scaled() or _reads_scale(optimizer)
+    if is_scaled or (trace is None and not usage.is_ours):
         _apply(original, optimizer, grads, variables)
         return
-    trace.remarks.add("its LossScaleOptimizer never sees the loss, and is passed over")
+    if trace is not None:
+        remark = "its LossScaleOptimizer never sees the loss, and is passed over"
+        trace.remarks.add(remark)
     if not optimizer.built:
         optimizer.build(variables)
     optimizer.inner_optimizer.apply(grads, variables)

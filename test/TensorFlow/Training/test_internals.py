@@ -18,6 +18,8 @@ PARAMETERS = {
     "build an op": "op_type_name name keywords",
     "add a node": "graph node_def inputs",
     "dispatch a failed call": "op args kwargs",
+    "call back": "self token device args",
+    "find an override": "self obj",
     "tape gradient": "self target sources output_gradients",
     "symbolic gradient": "ys xs grad_ys",
     "vectorize": "",
