@@ -15,10 +15,13 @@ Location amp::locateNode(MLIRContext *context, StringRef name,
   auto label = StringAttr::get(context, name);
   if (!source)
     return NameLoc::get(label);
-  Location line = FileLineColLoc::get(context, source->file, source->line, 0);
+  static constexpr size_t kLongestCode = 200, kLongestPath = 4096;
+  Location line = FileLineColLoc::get(
+      context, source->file.substr(0, kLongestPath), source->line, 0);
   return NameLoc::get(
-      label,
-      FusedLoc::get(context, line, StringAttr::get(context, source->code)));
+      label, FusedLoc::get(context, line,
+                           StringAttr::get(
+                               context, source->code.substr(0, kLongestCode))));
 }
 
 std::optional<SourceLine> amp::getSourceLine(Location location) {

@@ -123,8 +123,8 @@ LogicalResult Job::readModel() {
 
 LogicalResult Job::applyInputShapes() {
   for (auto [name, shape] : options.inputShapes) {
-    if (module.get()->hasAttr(kFormatAttr) && name.ends_with(":0"))
-      name.resize(name.size() - 2);
+    if (module.get()->hasAttr(kFormatAttr))
+      name = dropFirstPort(name).str();
     FailureOr<func::FuncOp> function = getEntry();
     if (failed(function))
       return failure();

@@ -1,5 +1,6 @@
 #include "Samples.h"
 
+#include "amp/Analysis/NameMatching.h"
 #include "amp/Dialect/Geometry.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
@@ -15,8 +16,10 @@ const rt::Tensor *Sample::find(StringRef name) const {
   for (const NamedTensor &array : arrays)
     if (array.name == name)
       return &array.tensor;
-  // TensorFlow names a node's first output so.
-  return name.ends_with(":0") ? nullptr : find((name + ":0").str());
+  for (const NamedTensor &array : arrays)
+    if (dropFirstPort(array.name) == name)
+      return &array.tensor;
+  return nullptr;
 }
 
 std::vector<std::string> Sample::getNames() const {
@@ -227,7 +230,7 @@ amp::bindSample(Job &job, const Sample &sample, ArrayRef<rt::Port> inputs) {
   }
   for (const std::string &name : sample.getNames())
     if (llvm::none_of(inputs, [&](const rt::Port &input) {
-          return input.name == name || input.name + ":0" == name;
+          return input.name == name || input.name == dropFirstPort(name);
         }))
       warnOfUnused(job, sample, name);
   return tensors;

@@ -148,6 +148,24 @@ def test_what_a_step_stores_in_a_variable_is_computed_wide():
     assert (ops["step"]["type"], ops["step"]["hazard"]) == ("f32", "update")
 
 
+def test_a_scalar_variable_excuses_tiny_estimates_but_not_huge_ones():
+    def scale_by(name, factor):
+        return (
+            constant(f"{name}/factor", np.float32(factor))
+            + node(f"{name}/scaled", "Mul", "h", "scale")
+            + node(f"{name}/product", "Mul", f"{name}/scaled", f"{name}/factor")
+            + node(name, "MatMul", f"{name}/product", "w")
+        )
+
+    save(
+        LAYER + node("v", "VarHandleOp", T=None, dtype=FLOAT, shape=()),
+        node("scale", "ReadVariableOp", "v", T=None, dtype=FLOAT),
+        scale_by("tiny", 1e-8) + scale_by("huge", 3e4),
+    )
+    types = get_types(convert())
+    assert (types["tiny"], types["huge"]) == ("f16", "f32")
+
+
 def test_a_shape_error_speaks_of_the_graphs_own_layout():
     save(
         placeholder("image", 1, 32, 32, 3)

@@ -26,6 +26,12 @@ private:
 llvm::SmallVector<unsigned> matchNames(llvm::StringRef pattern,
                                        llvm::ArrayRef<std::string> names);
 
+/// TensorFlow calls a node's first output "x" and "x:0" alike.
+inline llvm::StringRef dropFirstPort(llvm::StringRef name) {
+  name.consume_back(":0");
+  return name;
+}
+
 /// Up to `most` distinct names that a name or glob may have meant, nearest
 /// first. It is empty only if `names` is.
 llvm::SmallVector<std::string>

@@ -24,9 +24,9 @@ void HazardFinder::findMagnitude(Operation *op) {
   double limit = isContraction(op) ? largest : largest / 2;
   auto describeFault = [&](Value value, bool mayVanish, StringRef role) {
     double peak = ranges.get(value).likely.peak();
-    bool isTiny = !mayVanish && peak > 0 && peak < leastNormal / 2;
-    if (!isMixable(getElementType(value)) || scaled.contains(value) ||
-        (peak <= limit && !isTiny))
+    bool isTiny = !mayVanish && !scaled.contains(value) && peak > 0 &&
+                  peak < leastNormal / 2;
+    if (!isMixable(getElementType(value)) || (peak <= limit && !isTiny))
       return std::string();
     return llvm::formatv(
                "its {0} is expected to reach {1}{2:e1}, which {3} {4}", role,

@@ -10,6 +10,11 @@
 using namespace mlir;
 using namespace amp;
 
+static bool isLayer(Operation *op) {
+  return isContraction(op) || isNormalization(op) ||
+         isForeign(op, {"FusedBatchNormGradV2", "FusedBatchNormGradV3"});
+}
+
 /// An update is far smaller than its variable, and a gradient that has been
 /// unscaled is below what f16 holds. What a layer also reads is an activation
 /// or a scaled gradient, and a sum is wide already.
@@ -42,12 +47,7 @@ void HazardFinder::findUpdates(ArrayRef<Operation *> ops) {
       Value value = updates[next];
       Operation *producer = value.getDefiningOp();
       if (activations.contains(value) ||
-          (producer && (isContraction(producer) || isNormalization(producer) ||
-                        isForeign(producer, {"FusedBatchNormGradV2",
-                                             "FusedBatchNormGradV3"}))))
-        continue;
-      // A transposed convolution is several ops, of one type.
-      if (producer && isContraction(getWhole(producer)))
+          (producer && isLayer(getWhole(producer))))
         continue;
       keep(pattern, value);
       if (!producer || !isSummation(producer))
@@ -57,7 +57,7 @@ void HazardFinder::findUpdates(ArrayRef<Operation *> ops) {
 }
 
 /// A scalar variable that a step multiplies by is a loss scale, or a rate. It
-/// can be anything, so no estimate holds for what follows from it.
+/// can be huge, so what follows from it need not be as tiny as it seems.
 void HazardFinder::findScaledValues(ArrayRef<Operation *> ops) {
   for (Operation *op : ops) {
     bool isScale = isForeign(op, {"ReadVariableOp"}) &&

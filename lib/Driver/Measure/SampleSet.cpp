@@ -1,5 +1,6 @@
 #include "Measure/SampleSet.h"
 
+#include "amp/Analysis/NameMatching.h"
 #include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/SpanKernel.h"
 #include "amp/Dialect/Constants.h"
@@ -141,8 +142,7 @@ FailureOr<SampleSet> SampleSet::open(Job &job, func::FuncOp function,
                      ? "random samples of this shape; give --input-shape"
                      : "this sample");
     for (const std::string &name : sample->getNames())
-      if (!(name.ends_with(":0") &&
-            known.contains(name.substr(0, name.size() - 2))) &&
+      if (!known.contains(dropFirstPort(name).str()) &&
           known.insert(name).second)
         warnOfUnused(job, *sample, name);
   }

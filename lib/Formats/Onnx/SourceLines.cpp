@@ -3,8 +3,6 @@
 using namespace mlir;
 using namespace amp;
 
-static constexpr size_t kLongestCode = 200, kLongestPath = 4096;
-
 /// Python's form, outermost first: `File "net.py", line 3, in forward`, and
 /// then the line's text.
 static std::vector<SourceLine> parseTraceback(StringRef text) {
@@ -16,10 +14,10 @@ static std::vector<SourceLine> parseTraceback(StringRef text) {
     auto [file, rest] = line.rsplit("\", line ");
     unsigned number = 0;
     if (!isFrame && awaitsCode)
-      frames.back().code = line.take_front(kLongestCode);
+      frames.back().code = line;
     awaitsCode = isFrame && !rest.consumeInteger(10, number);
     if (awaitsCode)
-      frames.push_back({file.take_front(kLongestPath).str(), number});
+      frames.push_back({file.str(), number});
   }
   std::ranges::reverse(frames);
   return frames;
@@ -33,7 +31,7 @@ static std::vector<SourceLine> parseTrace(StringRef text) {
     auto [file, digits] = place.rsplit('(');
     unsigned number = 0;
     if (!function.empty() && !digits.getAsInteger(10, number))
-      frames.push_back({file.take_front(kLongestPath).str(), number});
+      frames.push_back({file.str(), number});
   }
   return frames;
 }

@@ -199,7 +199,7 @@ static LogicalResult findGraphOutputs(Model &model,
                                       ArrayRef<std::string> wanted) {
   Body &graph = *model.graph;
   for (StringRef name : wanted) {
-    name.consume_back(":0");
+    name = dropFirstPort(name);
     std::optional<unsigned> node = graph.find(name.split(':').first);
     if (!node) {
       InFlightDiagnostic error = model.error()

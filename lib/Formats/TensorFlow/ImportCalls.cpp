@@ -40,9 +40,6 @@ Value Importer::pass(NodeRef at, Use &use, const Site &site, bool isFixed) {
   }
   if (!own || !isa<TensorType>(use.source.getType()))
     return use.source;
-  if (getElementType(use.source) == importElement(DT_INVALID, context))
-    use.source.setType(
-        withElementType(use.source.getType(), getElementType(type)));
   auto op = IdentityOp::create(builder, locate(at), type, use.source);
   op->setAttr(kSignatureAttr, SignatureAttr::get(context, at.node().op(), 0, 0,
                                                  isFixed ? own : kAnyFloat));
@@ -97,16 +94,9 @@ Importer::importFunction(NodeRef at, const Function &callee,
   FailureOr<std::vector<unsigned>> order = sort(instance, roots);
   if (failed(order) || failed(importBody(instance, *order, body.returns)))
     return failure();
-  // An unknown op's output is returned as the type that the function states.
   for (auto [use, result] :
        llvm::zip(instance.returns, callee.signature().output_arg()))
-    if (Type type = getType({result.type()});
-        getElementType(use.source) == importElement(DT_INVALID, context) &&
-        use.source.getDefiningOp<ForeignOp>())
-      use.source.setType(
-          isa<TensorType>(type)
-              ? withElementType(use.source.getType(), getElementType(type))
-              : type);
+    learnType(use.source, getType({result.type()}));
   return &instance;
 }
 

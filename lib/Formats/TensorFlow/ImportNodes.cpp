@@ -21,7 +21,15 @@ Type Importer::getType(const Site &site, const TensorShape *shape) {
              : importShape(shape, element);
 }
 
-/// The type of an unknown op's output is first told by a node that reads it.
+void Importer::learnType(Value value, Type wanted) {
+  if (getElementType(value) != importElement(DT_INVALID, context) ||
+      !value.getDefiningOp<ForeignOp>())
+    return;
+  value.setType(isa<TensorType>(wanted)
+                    ? withElementType(value.getType(), getElementType(wanted))
+                    : importElement(DT_VARIANT, context));
+}
+
 LogicalResult Importer::readInput(NodeRef at, unsigned index) {
   Port port = at.entry().inputs[index];
   const auto &values = at.instance.entries[port.entry].values;
@@ -33,15 +41,9 @@ LogicalResult Importer::readInput(NodeRef at, unsigned index) {
                      << "', which gives no tensor";
   if (!at.entry().sites)
     return success();
-  Type wanted = getType(at.entry().sites->inputs[index]),
-       given = getElementType(value), element = getElementType(wanted);
-  if (given == importElement(DT_INVALID, context) &&
-      value.getDefiningOp<ForeignOp>()) {
-    value.setType(isa<TensorType>(wanted)
-                      ? withElementType(value.getType(), element)
-                      : importElement(DT_VARIANT, context));
-    return success();
-  }
+  Type wanted = getType(at.entry().sites->inputs[index]);
+  learnType(value, wanted);
+  Type given = getElementType(value), element = getElementType(wanted);
   if (!isPlainElement(element) || !isPlainElement(given) ||
       (isa<SequenceType>(value.getType()) && isa<TensorType>(wanted)) ||
       (toFloatSet(element) && toFloatSet(given)) || element == given)

@@ -223,9 +223,7 @@ LogicalResult Importer::run(const TensorFlowOptions &options) {
       llvm::seq(function.getNumArguments()),
       [&](unsigned index) { return getInputName(function, index); });
   for (const auto &[pattern, sizes] : options.inputShapes)
-    for (unsigned index : matchNames(
-             StringRef(pattern).drop_back(pattern.ends_with(":0") ? 2 : 0),
-             names))
+    for (unsigned index : matchNames(dropFirstPort(pattern), names))
       shapes->assume(function.getArgument(index),
                      {llvm::to_vector_of<Dim, 4>(sizes)});
   if (failed(importBody(top, *order, results)))

@@ -42,6 +42,8 @@ private:
 
   // ImportNodes.cpp
   Type getType(const Site &site, const TensorShape *shape = nullptr);
+  /// The type of an unknown op's output is first told by what reads it.
+  void learnType(Value value, Type wanted);
   LogicalResult readInput(NodeRef at, unsigned index);
   LogicalResult readInputs(NodeRef at);
   /// Whether an output is known outside by a name that no cast can take over,

@@ -6,8 +6,6 @@ using namespace mlir;
 
 namespace amp::tf {
 
-static constexpr size_t kLongestCode = 200, kLongestPath = 4096;
-
 static bool isFramework(std::string path) {
   std::ranges::replace(path, '\\', '/');
   return path.starts_with('<') ||
@@ -33,12 +31,11 @@ llvm::StringMap<SourceLine> findSourceLines(const DebugInfo &info) {
       if (!frame || frame->file_index() < 0 ||
           frame->file_index() >= info.files_size() || frame->line() < 1)
         return;
-      StringRef file =
-          StringRef(info.files(frame->file_index())).take_front(kLongestPath);
+      StringRef file = info.files(frame->file_index());
       if (!isFramework(file.str()))
         lines[key.contains('@') ? key.str() : (key + "@").str()] = {
             file.str(), static_cast<unsigned>(frame->line()),
-            StringRef(frame->code()).trim().take_front(kLongestCode).str()};
+            StringRef(frame->code()).trim().str()};
     };
     for (const DebugInfo::Frame &frame : trace.file_line_cols())
       visit(&frame);

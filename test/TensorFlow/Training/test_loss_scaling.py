@@ -219,8 +219,8 @@ def test_an_optimizer_outside_the_step_skips_too(keras, said):
 
 def test_a_hand_written_update_is_spared():
     w = tf.Variable(W)
-    step = function(lambda: w.assign_sub(by_tape(lambda w: (X @ w - HUGE_Y) ** 2, w)))
-    step()
+    step = function(lambda y: w.assign_sub(by_tape(lambda w: (X @ w - y) ** 2, w)))
+    step(HUGE_Y)
     assert np.array_equal(w, W) and loss_scale(w).scale == 2**14
 
 
