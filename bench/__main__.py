@@ -7,11 +7,13 @@ from bench import calibration
 from bench.accuracy import command as accuracy
 from bench.cache import BenchError
 from bench.shapes import command as shapes
+from bench.training import command as training
 
 BENCHMARKS = {
     "accuracy": (accuracy, "compare amp-opt with its peers on pretrained models"),
     "calibration": (calibration, "time --calibrate on samples of differing lengths"),
     "shapes": (shapes, "break one number at a time in real networks, and check them"),
+    "training": (training, "train small PyTorch models beside f32 and autocast"),
 }
 
 

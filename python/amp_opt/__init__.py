@@ -43,6 +43,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """Import an adapter, and so its framework, only when it is asked for."""
-    if name == "tensorflow":
+    if name in ("tensorflow", "torch"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,11 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from amp_opt import Report
+from amp_opt._logging import describe_counts, describe_old_gpu, logger
 from amp_opt.tensorflow import _scope
-from amp_opt.tensorflow._logging import logger
-
-# The least compute capability with tensor cores for each type.
-_TENSOR_CORES = {"f16": (7, 0), "bf16": (8, 0)}
 
 
 @dataclasses.dataclass
@@ -51,14 +48,10 @@ def device_remark(dtype: str) -> str | None:
         return (
             f"expect no speed-up: TensorFlow sees no GPU, and runs {dtype} on the CPU"
         )
-    needed = _TENSOR_CORES[dtype]
     for gpu in gpus:
-        if (has := gpu.get("compute_capability", needed)) < needed:
-            return (
-                f"expect no speed-up: {gpu.get('device_name', 'the GPU')} has compute "
-                f"capability {has[0]}.{has[1]}, and tensor cores for {dtype} need "
-                f"{needed[0]}.{needed[1]}"
-            )
+        name, has = gpu.get("device_name", "the GPU"), gpu.get("compute_capability")
+        if has and (remark := describe_old_gpu(name, has, dtype)):
+            return remark
     return None
 
 
@@ -77,12 +70,7 @@ def announce(name: str, report: Report, trace: _scope.Trace) -> None:
     _history.anything_low = True
     if settings.blanket:
         _history.unseen_scales.update(dict.fromkeys(trace.added, name))
-    parts = [
-        f"{summary.low_ops} of {summary.ops} ops in {settings.dtype}, "
-        f"{summary.low_flops_share:.1%} of matmul and convolution FLOPs, "
-        f"{summary.casts} casts",
-        *sorted(trace.remarks),
-    ]
+    parts = [describe_counts(summary, settings.dtype), *sorted(trace.remarks)]
     if remark := device_remark(settings.dtype):
         parts.append(remark)
     _say_once(logging.INFO, f"amp_opt: {name}: " + "; ".join(parts))

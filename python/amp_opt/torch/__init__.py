@@ -2,3 +2,13 @@
 
 See docs/pytorch-training.md.
 """
+
+from amp_opt.torch import _backend, _internals
+from amp_opt.torch._check import check
+from amp_opt.torch._module import mixed_precision
+from amp_opt.torch._summary import reports
+
+__all__ = ["check", "mixed_precision", "reports"]
+
+# An installed package has an entry point, but a copy of the folder does not.
+_internals.register_unless_known("amp_opt", _backend.compile_graph)

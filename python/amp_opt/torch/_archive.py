@@ -294,8 +294,8 @@ class Archive:
     def write(self, path: Path) -> None:
         """Write the archive as a zip of uncompressed entries."""
         config = {}
-        with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr(f"graph/{_MODEL}", json.dumps(self.model, allow_nan=False))
+        write_model(path, self.model)
+        with zipfile.ZipFile(path, "a") as archive:
             for index, (name, tensor) in enumerate(self._stored.items()):
                 dense = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
                 dense.copy_(tensor.detach())
@@ -318,6 +318,12 @@ class Archive:
                 archive.writestr(
                     "graph/data/weights/model_weights_config.json", listing
                 )
+
+
+def write_model(path: Path, model: Json) -> None:
+    """Write an archive that stores no weights, from the content of `model.json`."""
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"graph/{_MODEL}", json.dumps(model, allow_nan=False))
 
 
 def read_graph(path: Path) -> Json:

@@ -1,0 +1,1 @@
+"""Small PyTorch models, trained with amp-opt beside f32 and autocast."""

@@ -1,0 +1,209 @@
+"""Carries one graph to the compiler, and its edits back."""
+
+import dataclasses
+import hashlib
+import json
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import fx
+
+import amp_opt
+from amp_opt.torch import _archive, _inputs, _internals, _prepare, _summary, _values
+from amp_opt.torch._aliases import Aliases
+from amp_opt.torch._archive import Archive, Json
+from amp_opt.torch._edits import Editor
+from amp_opt.torch._metadata import Metadata
+from amp_opt.torch._settings import Settings
+
+# PyTorch picks these for low operands, and they have no f32 form.
+_LOW_ONLY_ATTENTION = {
+    "_scaled_dot_product_flash_attention",
+    "_scaled_dot_product_cudnn_attention",
+    "_scaled_dot_product_fused_attention_overrideable",
+}
+
+
+class Unconvertible(Exception):
+    """The graph is to run as it was written. `str()` says why."""
+
+
+class WideAttention(Exception):
+    """Some calls of attention stay f32, and must be traced again for f32 kernels."""
+
+    def __init__(self, sites: set[int]) -> None:
+        super().__init__(sites)
+        self.sites = sites
+
+
+@dataclasses.dataclass
+class Request:
+    """What the compiler is sent, but for the values of this call's inputs."""
+
+    model: Json
+    positions: dict[str, int]
+    remarks: list[str]
+
+
+@dataclasses.dataclass
+class Answer:
+    request: Request
+    patched: Json
+    report: amp_opt.Report
+
+    def digest(self) -> str:
+        """Return a hash that two answers share if they have the same edits."""
+        edits = [(node["name"], node["inputs"]) for node in self.patched["nodes"]]
+        text = json.dumps([edits, self.patched["outputs"]], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+class Conversion:
+    """The conversion of one Dynamo graph."""
+
+    def __init__(
+        self, module: fx.GraphModule, inputs: Sequence[Any], settings: Settings
+    ) -> None:
+        self.settings = settings
+        self.name = _summary.name_next_graph()
+        self.flags = {**_summary.number_files(settings.flags), "dtype": settings.dtype}
+        self.inputs = _inputs.describe_inputs(module.graph, inputs)
+        lowers = not settings.flags.get("repair_only")
+        self.prepared = _prepare.Prepared(module, settings.low if lowers else None)
+        self.answer: Answer | None = None
+
+    def input_entries(self, module: fx.GraphModule) -> dict[str, Json]:
+        """Return the `amp_inputs` of a joint graph."""
+        given = self._given(_inputs.positions(module.graph))
+        return _inputs.describe_own_inputs(module) | given
+
+    def _given(self, positions: dict[str, int]) -> dict[str, Json]:
+        return {name: self.inputs[index] for name, index in positions.items()}
+
+    def ask(self, request: Request) -> Answer:
+        """Run the compiler. What is wrong with the options is raised as it is."""
+        inputs = request.model["amp_inputs"] | self._given(request.positions)
+        try:
+            patched, report = self._run(request.model | {"amp_inputs": inputs})
+        except amp_opt.MissedError:
+            raise
+        except amp_opt.Error as error:
+            if self._are_options_at_fault():
+                raise
+            raise Unconvertible(str(error)) from error
+        return Answer(request, patched, report)
+
+    def _run(self, model: Json, **flags: Any) -> tuple[Json, amp_opt.Report]:
+        with tempfile.TemporaryDirectory(prefix="amp-opt-") as folder:
+            source, result = Path(folder, "graph.pt2"), Path(folder, "converted.pt2")
+            _archive.write_model(source, model)
+            try:
+                report = amp_opt.convert(source, result, **self.flags | flags)
+            except amp_opt.Error as error:
+                error.args = (str(error).replace(str(source), self.name),)
+                raise
+            patched = _archive.read_graph(result)
+        text = report.text.replace(str(source), self.name)
+        return patched, amp_opt.Report(report.json | {"model": self.name}, text)
+
+    def _are_options_at_fault(self) -> bool:
+        """Whether even a graph that does nothing fails, as for a wrong policy file."""
+        graph = fx.Graph()
+        value = graph.placeholder("x")
+        value.meta["val"] = torch.empty(1, device="meta")
+        graph.output([value])
+        try:
+            unasked = ("report", "save_policy", "explain", "min_low_share")
+            self._run(Archive(graph).model, **dict.fromkeys(unasked))
+        except amp_opt.Error as error:
+            return "signal" not in str(error)
+        return False
+
+    def convert(self, graph: fx.Graph, table: _internals.Decompositions) -> None:
+        """Convert a joint or an inference graph in place, then decompose by `table`."""
+        module = graph.owning_module
+        inputs = _inputs.describe_own_inputs(module)
+        sent = Archive(graph, metadata=Metadata(graph, self.prepared), inputs=inputs)
+        request = Request(sent.model, _inputs.positions(graph), self._remarks(graph))
+        answer = self.ask(request)
+        try:
+            self._edit(graph, sent, answer.patched, table)
+        except WideAttention:
+            raise
+        except Exception as error:
+            notes = "; ".join([str(error), *getattr(error, "__notes__", ())])
+            raise Unconvertible(
+                f"its edits do not apply: {type(error).__name__}: {notes}"
+            ) from error
+        module.recompile()
+        self.answer = answer
+
+    def _edit(
+        self,
+        graph: fx.Graph,
+        sent: Archive,
+        patched: Json,
+        table: _internals.Decompositions,
+    ) -> None:
+        types, layouts = _output_types(graph), _values.strided_layouts(graph)
+        aliases, editor = Aliases(graph), Editor(graph, sent, patched)
+        removed = editor.apply()
+        self._require_attention_kernels(graph, editor)
+        aliases.restore(set(removed), editor.dtype)
+        graph.eliminate_dead_code()
+        _prepare.forget_sites(graph)
+        _values.evaluate(graph, table)
+        if _output_types(graph) != types:
+            raise TypeError("an output has changed its type")
+        for node, layout in _values.strided_layouts(graph).items():
+            if layouts.get(node, layout) != layout:
+                raise TypeError(f"the operand of {node.name} has changed its strides")
+
+    def _require_attention_kernels(self, graph: fx.Graph, editor: Editor) -> None:
+        sites = {
+            self.prepared.site_number(node)
+            for node in graph.nodes
+            if getattr(node.target, "__name__", "").split(".")[0] in _LOW_ONLY_ATTENTION
+            and editor.dtype(node.args[0]) == torch.float32
+        }
+        if wide := {site for site in self.prepared.lowered if site in sites}:
+            raise WideAttention(wide)
+        if sites:
+            raise TypeError("an attention kernel that has no f32 form was widened")
+
+    def _remarks(self, graph: fx.Graph) -> list[str]:
+        remarks = []
+        inputs = graph.find_nodes(op="placeholder")
+        trains = any(map(_internals.is_gradient_input, inputs))
+        if trains and self.settings.dtype == "f16":
+            remarks.append("train with torch.amp.GradScaler, or small gradients vanish")
+        opaque = {
+            node.target.name()
+            for node in graph.nodes
+            if _internals.is_higher_order(node.target)
+            and any(each.op == "get_attr" for each in node.all_input_nodes)
+        }
+        if opaque:
+            names = " and ".join(sorted(opaque))
+            remarks.append(
+                f"what is inside {names} keeps its types, and is not counted"
+            )
+        return remarks
+
+    def announce_answer(self) -> None:
+        if self.answer:
+            self.announce(self.answer.report, self.answer.request.remarks)
+
+    def announce(self, report: amp_opt.Report, remarks: Sequence[str] = ()) -> None:
+        nodes = self.prepared.module.graph.nodes
+        values = _internals.leaves([node.meta.get("example_value") for node in nodes])
+        devices = {each.device for each in values if isinstance(each, torch.Tensor)}
+        _summary.announce(self.name, report, self.settings.dtype, devices, remarks)
+
+
+def _output_types(graph: fx.Graph) -> list[torch.dtype | None]:
+    results = fx.node.map_arg(graph.output_node().args[0], lambda n: n.meta.get("val"))
+    return [getattr(each, "dtype", None) for each in results]
