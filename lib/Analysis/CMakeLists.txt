@@ -22,8 +22,10 @@ amp_mlir_library(AmpAnalysis
   Painting/LayerNorms.cpp
   Painting/Lists.cpp
   Painting/Painting.cpp
+  Painting/Regions.cpp
   Painting/Roofline.cpp
   Painting/Traffic.cpp
+  Painting/Training.cpp
   NameMatching.cpp
   Policy.cpp
   Ranges/ConstantRanges.cpp

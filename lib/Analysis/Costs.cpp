@@ -3,7 +3,7 @@
 #include "Roles.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Parameters.h"
 
 #include <cmath>
 
@@ -16,6 +16,8 @@ double amp::countInnerSize(Operation *op, const ShapeAnalysis &shapes) {
   };
   if (op->getNumOperands() < 2)
     return 1;
+  if (isTorchOp(op))
+    return Symbols::kGuess;
   bool givesFilter =
       isBackwardConvolution(op) && getOpType(op).contains("Filter");
   Shape rhs = shapes.get(givesFilter ? op->getResult(0) : op->getOperand(1))
@@ -44,9 +46,46 @@ double amp::countInnerSize(Operation *op, const ShapeAnalysis &shapes) {
   return volume(rhs[rhs.size() - (isLast ? 1 : 2)]);
 }
 
+/// Of PyTorch's contractions that have no typed form.
+static double countTorchFlops(Operation *op, const ShapeAnalysis &shapes) {
+  auto elements = [&](Value value) { return countElements(value, shapes); };
+  auto size = [&](Value value, int64_t axis) {
+    Shape shape = shapes.get(value).shape.value_or(Shape(2));
+    return shape.empty()
+               ? 1
+               : std::max(1.0, shapes.getSymbols().estimate(
+                                   shape[llvm::mod(axis, std::ssize(shape))]));
+  };
+  // A backward op takes the gradient first.
+  bool isBackward = isTorchOp(op, "backward");
+  ValueRange inputs = op->getOperands().drop_front(isBackward);
+  if (inputs.size() < 2)
+    return 0;
+  if (isTorchOp(op, "attention"))
+    return (isBackward ? 10 : 4) * elements(inputs[0]) * size(inputs[1], -2);
+  if (isTorchOp(op, "conv")) {
+    Value dense = Parameters(op).getInt("transposed") ? inputs[0]
+                  : isBackward                        ? op->getOperand(0)
+                                                      : op->getResult(0);
+    auto products = llvm::count_if(op->getResults(), [&](Value result) {
+      return shapes.get(result).shape.value_or(Shape()).size() > 1;
+    });
+    return 2.0 * products * elements(dense) * elements(inputs[1]) /
+           size(inputs[1], 0);
+  }
+  // Each row of the input meets every matrix, as in a recurrent layer.
+  double weights = 0;
+  for (Value input : inputs.drop_front())
+    if (shapes.get(input).shape.value_or(Shape()).size() == 2)
+      weights += elements(input);
+  return 2 * elements(inputs[0]) / size(inputs[0], -1) * weights;
+}
+
 double amp::countFlops(Operation *op, const ShapeAnalysis &shapes) {
   if (!isContraction(op) || op->getNumOperands() < 2)
     return 0;
+  if (isTorchOp(op))
+    return countTorchFlops(op, shapes);
   auto elements = [&](unsigned operand) {
     return operand < op->getNumOperands()
                ? countElements(op->getOperand(operand), shapes)

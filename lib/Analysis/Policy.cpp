@@ -97,6 +97,10 @@ Policy::Entry Policy::lookup(Operation *op) const {
   auto shipped = defaults.find(
       isa<ForeignOp>(op) ? getOpType(op) : op->getName().getStringRef());
   Entry best{shipped == defaults.end() ? List::None : shipped->second};
+  if (auto stated = op->getAttrOfType<StringAttr>(kListedAttr))
+    for (List list : {List::Allow, List::Infer, List::Clear, List::Deny})
+      if (stated == toString(list))
+        best.list = list;
   int closest = 1;
   // Deny comes last, and so wins a tie.
   for (const Rule &rule : rules)

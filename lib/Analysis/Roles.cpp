@@ -13,6 +13,29 @@ bool amp::isForeign(Operation *op, ArrayRef<StringRef> types) {
          llvm::is_contained(types, getOpType(op));
 }
 
+bool amp::isTorchOp(Operation *op, StringRef words) {
+  auto foreign = dyn_cast<ForeignOp>(op);
+  return foreign && foreign.getFormat() == kTorchFormat &&
+         op->getNumOperands() && op->getNumResults() &&
+         op->hasAttr(kListedAttr) && foreign.getKind().contains(words);
+}
+
+Attribute amp::getArgumentAttr(Value value, StringRef name) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  auto function =
+      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+               : nullptr;
+  return function && argument.getOwner()->isEntryBlock()
+             ? function.getArgAttr(argument.getArgNumber(), name)
+             : nullptr;
+}
+
+StringRef amp::getRole(Value value) {
+  auto role =
+      dyn_cast_if_present<StringAttr>(getArgumentAttr(value, kRoleAttr));
+  return role ? role.getValue() : StringRef();
+}
+
 bool amp::isBackwardConvolution(Operation *op) {
   return op->getNumOperands() == 3 &&
          isForeign(op, {"Conv2DBackpropFilter", "Conv2DBackpropInput",
@@ -26,7 +49,9 @@ bool amp::isContraction(Operation *op) {
          isForeign(op, {"BatchMatMul", "BatchMatMulV2", "Conv2D", "Conv3D",
                         "DepthwiseConv2dNative"}) ||
          isForeign(op, {"Attention", "ConvTranspose", "DeformConv", "Einsum",
-                        "GRU", "LSTM", "RNN"});
+                        "GRU", "LSTM", "RNN"}) ||
+         (isTorchOp(op) && op->getAttr(kListedAttr) ==
+                               StringAttr::get(op->getContext(), "allow"));
 }
 
 bool amp::isNormalization(Operation *op) {
@@ -34,7 +59,12 @@ bool amp::isNormalization(Operation *op) {
          isForeign(op, {"BatchNormalization", "FusedBatchNorm",
                         "FusedBatchNormV2", "FusedBatchNormV3",
                         "GroupNormalization", "LayerNormalization",
-                        "LpNormalization", "MeanVarianceNormalization"});
+                        "LpNormalization", "MeanVarianceNormalization"}) ||
+         (!isTorchOp(op, "backward") &&
+          llvm::any_of(ArrayRef<StringRef>{"batch_norm", "group_norm",
+                                           "instance_norm", "layer_norm",
+                                           "rms_norm"},
+                       [&](StringRef kind) { return isTorchOp(op, kind); }));
 }
 
 bool amp::isSummation(Operation *op) {
@@ -127,12 +157,7 @@ Inflow amp::getInflow(Value value) {
 }
 
 ElementsAttr amp::getConstantOrDefault(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument)
-    return getConstant(value);
-  auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  return function && argument.getOwner()->isEntryBlock()
-             ? function.getArgAttrOfType<ElementsAttr>(argument.getArgNumber(),
-                                                       kDefaultAttr)
-             : nullptr;
+  return isa<BlockArgument>(value) ? dyn_cast_if_present<ElementsAttr>(
+                                         getArgumentAttr(value, kDefaultAttr))
+                                   : getConstant(value);
 }

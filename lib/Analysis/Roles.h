@@ -8,6 +8,13 @@ namespace amp {
 /// Whether it is a foreign op of one of these types.
 bool isForeign(mlir::Operation *op, llvm::ArrayRef<llvm::StringRef> types);
 
+/// Whether it is a foreign op of PyTorch's with these words in its name.
+bool isTorchOp(mlir::Operation *op, llvm::StringRef words = {});
+/// Null unless the value is a function's argument with that attribute.
+mlir::Attribute getArgumentAttr(mlir::Value value, llvm::StringRef name);
+/// What an argument is to a running program, or empty. See kRoleAttr.
+llvm::StringRef getRole(mlir::Value value);
+
 /// TensorFlow's gradient of a convolution. Its third operand is the result's
 /// gradient.
 bool isBackwardConvolution(mlir::Operation *op);

@@ -8,6 +8,7 @@
 #include "amp/Dialect/Ops.h"
 #include "amp/Formats/Onnx.h"
 #include "amp/Formats/TensorFlow.h"
+#include "amp/Formats/Torch.h"
 #include "amp/Passes/Passes.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
@@ -110,7 +111,8 @@ LogicalResult Job::readModel() {
                  ? importTensorFlow(path, context,
                                     {options.outputs, options.signature,
                                      options.inputShapes})
-                 : importOnnx(path, context);
+             : isTorch(path) ? importTorch(path, context)
+                             : importOnnx(path, context);
     if (!source)
       return failure();
     module = std::move(source->module);

@@ -4,6 +4,7 @@
 #include "amp/Codegen/Codegen.h"
 #include "amp/Driver/Tools.h"
 #include "amp/Formats/TensorFlow.h"
+#include "amp/Formats/Torch.h"
 #include "amp/Passes/Passes.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
@@ -55,8 +56,9 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
     return complain("a .plan needs --target, such as --target sm_90");
   bool isGraph = isTensorFlow(options.path) && !isSavedModel(options.path);
   if (((format == ".pb" || format == ".pbtxt") && !isGraph) ||
-      format == ".pt2" ||
-      (format == ".onnx" && (isMlir(options.path) || isGraph)))
+      (format == ".pt2" && !isTorch(options.path)) ||
+      (format == ".onnx" &&
+       (isMlir(options.path) || isGraph || isTorch(options.path))))
     return complain("cannot write '" + options.output +
                     "': the output is the input's format, .mlir or .plan");
   if (options.checkOnly && options.repairOnly)

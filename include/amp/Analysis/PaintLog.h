@@ -31,6 +31,8 @@ enum class Ground : uint8_t {
   Casts,
   /// On the target, the casts around its island cost more than it gains.
   Roofline,
+  /// The program asks for f32 around it.
+  Region,
 };
 
 /// A roofline model's figures for one run. Nothing here was measured.

@@ -36,6 +36,15 @@ inline constexpr llvm::StringLiteral kWholeAttr = "amp.whole",
 /// result.
 inline constexpr llvm::StringLiteral kAnnotatedAttr = "amp.annotated";
 
+/// On a foreign op: the list that its format puts it on.
+inline constexpr llvm::StringLiteral kListedAttr = "amp.listed";
+/// On an op: "begin" if the program asks there for f32, "end" if it asks for
+/// another type, and "inside" if it has turned mixed precision off.
+inline constexpr llvm::StringLiteral kRegionAttr = "amp.region";
+/// On an op of a backward pass: the name of the node that it differentiates,
+/// which is empty where gradients are only summed.
+inline constexpr llvm::StringLiteral kBackwardAttr = "amp.backward";
+
 /// Until shapes are checked: the type that the source declares, on a function's
 /// result, and on an argument that has been given a shape.
 inline constexpr llvm::StringLiteral kDeclaredAttr = "amp.declared";
@@ -51,6 +60,13 @@ inline constexpr llvm::StringLiteral kVariableAttr = "amp.variable";
 /// On an argument: the elements that it has unless the caller gives others.
 inline constexpr llvm::StringLiteral kDefaultAttr = "amp.default";
 
+/// On an argument of a running program's graph: "parameter", "buffer", "input"
+/// or "gradient", and the extremes of the tensor that it was first given.
+inline constexpr llvm::StringLiteral kRoleAttr = "amp.role",
+                                     kExampleAttr = "amp.example";
+
+/// The `format` of PyTorch's foreign ops.
+inline constexpr llvm::StringLiteral kTorchFormat = "torch";
 /// The `format` of TensorFlow's foreign ops.
 inline constexpr llvm::StringLiteral kTensorFlowFormat = "tensorflow";
 /// Whether TensorFlow's op of this name changes a variable.

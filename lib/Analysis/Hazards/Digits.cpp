@@ -153,6 +153,15 @@ void HazardFinder::findCount(Operation *op) {
   }
 }
 
+/// A running program has no samples to calibrate on, and its first batch may
+/// happen to mask nothing.
+static bool isRunningInput(Value value) {
+  value = skipReshaping(value);
+  while (isa_and_present<GatherOp, SliceOp>(value.getDefiningOp()))
+    value = skipReshaping(value.getDefiningOp()->getOperand(0));
+  return getRole(value) == "input";
+}
+
 /// A softmax sees only differences, so an offset must not round the scores that
 /// it is added to. A mask is one too, on a row that it covers whole.
 void HazardFinder::findOffset(Operation *op) {
@@ -160,10 +169,14 @@ void HazardFinder::findOffset(Operation *op) {
       ranges.get(op->getResult(0)).origin != Origin::Layer)
     return;
   double offset = 0;
+  bool addsInput = false;
   for (Value input : op->getOperands())
-    if (const Range &range = ranges.get(input); range.origin != Origin::Layer)
+    if (const Range &range = ranges.get(input); range.origin != Origin::Layer) {
       offset = std::max(offset, range.likely.peak());
-  if (offset >= largestExact / 8 &&
+      addsInput |= isRunningInput(input);
+    }
+  bool isLarge = offset >= largestExact / 8;
+  if ((isLarge || addsInput) &&
       leadsTo(
           op->getResult(0),
           [](Operation *user) { return isa<LogSoftmaxOp, SoftmaxOp>(user); },
@@ -172,8 +185,12 @@ void HazardFinder::findOffset(Operation *op) {
                    !getPickedOperands(user).empty();
           }))
     keep({HazardKind::Magnitude, op,
-          llvm::formatv("it adds up to {0:e1} to a softmax's scores, which "
+          isLarge ? llvm::formatv(
+                        "it adds up to {0:e1} to a softmax's scores, which "
                         "would round them away in {1}",
-                        offset, low)},
+                        offset, low)
+                        .str()
+                  : "it adds an input to a softmax's scores, and that may be a "
+                    "mask"},
          op->getResult(0), /*spreads=*/true);
 }

@@ -57,7 +57,8 @@ void HazardFinder::findUpdates(ArrayRef<Operation *> ops) {
 }
 
 /// A scalar variable that a step multiplies by is a loss scale, or a rate. It
-/// can be huge, so what follows from it need not be as tiny as it seems.
+/// can be huge, and so can a gradient that arrives scaled, so what follows from
+/// them need not be as tiny as it seems.
 void HazardFinder::findScaledValues(ArrayRef<Operation *> ops) {
   for (Operation *op : ops) {
     bool isScale = isForeign(op, {"ReadVariableOp"}) &&
@@ -65,7 +66,7 @@ void HazardFinder::findScaledValues(ArrayRef<Operation *> ops) {
                    shapes.get(op->getResult(0)).shape->empty();
     for (Value result : op->getResults())
       if (isScale || llvm::any_of(getFloatSources(result), [&](Value source) {
-            return scaled.contains(source);
+            return scaled.contains(source) || getRole(source) == "gradient";
           }))
         scaled.insert(result);
   }

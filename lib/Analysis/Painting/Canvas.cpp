@@ -25,7 +25,8 @@ void Canvas::connect(SlotId id) {
         elements && toFloatSet(element))
       node.constants.push_back(
           {source, element.isF64() ? convertElements(elements, f32) : elements,
-           use->getOperandNumber() >= 2});
+           use->getOperandNumber() >= 2 ||
+               (isPart(use->getOwner()) && isAddition(use->getOwner()))});
     std::optional<SlotId> producer = graph.find(source);
     if (!isMixable(element)) {
       node.fixedProducers |= kF32;

@@ -51,6 +51,14 @@ struct Canvas {
     return nodes[id].choice.list == list;
   }
   bool isFree(SlotId id) const { return !nodes[id].settled; }
+  /// Whether it is free, and the user has not asked for it to be low.
+  bool mayWiden(SlotId id) const {
+    return isFree(id) && !(isOn(id, List::Allow) &&
+                           nodes[id].choice.ground == Ground::UserList);
+  }
+  bool isSettledWide(SlotId id) const {
+    return !isFree(id) && !isLow(nodes[id].choice.type);
+  }
   bool isFreeClear(SlotId id) const {
     return isOn(id, List::Clear) && isFree(id);
   }
@@ -91,6 +99,14 @@ void followConsumers(Canvas &canvas);
 
 // Guards.cpp
 void applyGuards(Canvas &canvas, mlir::func::FuncOp function);
+
+// Regions.cpp
+/// Keeps wide what the program itself asks to be f32.
+void keepRegionsWide(Canvas &canvas);
+
+// Training.cpp
+/// Does nothing unless the function has a backward pass.
+void protectTraining(Canvas &canvas);
 
 // Cut.cpp
 /// Settles every node that is still free.

@@ -62,8 +62,8 @@ void CastPlacer::fixUnfedInferOps() {
                          &PaintNode::consumers, [](SlotId) { return true; });
   auto leadsToLow = canvas.reach(getLowEnds(&PaintNode::fixedConsumers, true),
                                  &PaintNode::producers, isFree);
-  SmallVector<SlotId> wide = canvas.select(
-      [&](SlotId id) { return !isFree(id) && !isLow(nodes[id].choice.type); });
+  SmallVector<SlotId> wide =
+      canvas.select([&](SlotId id) { return canvas.isSettledWide(id); });
   auto wideFrom = canvas.reach(wide, &PaintNode::consumers, isFree);
 
   for (SlotId id : canvas.ids()) {

@@ -1,6 +1,7 @@
 // The stages of painting, in order.
 
 #include "Painting/Canvas.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;
@@ -9,9 +10,15 @@ static func::FuncOp getFunction(const TypeGraph &graph) {
   return graph.getSlots().front().ops.front()->getParentOfType<func::FuncOp>();
 }
 
+static bool isFromTorch(func::FuncOp function) {
+  auto format = function->getParentOp()->getAttrOfType<StringAttr>(kFormatAttr);
+  return format && format == kTorchFormat;
+}
+
 static void paintByLists(Canvas &canvas) {
   keepUnfitConstantsWide(canvas, /*spreads=*/true);
   spreadDeny(canvas, [](SlotId) { return false; });
+  protectTraining(canvas);
   lowerFedInferOps(canvas, lowerAllowOps(canvas));
   widenSecondarySlots(canvas);
   followProducers(canvas);
@@ -22,6 +29,7 @@ static void paintWithGuards(Canvas &canvas, func::FuncOp function) {
   // The guard on magnitudes follows what becomes of such a constant.
   keepUnfitConstantsWide(canvas, /*spreads=*/false);
   applyGuards(canvas, function);
+  protectTraining(canvas);
   SmallVector<SlotId> allowed = lowerAllowOps(canvas);
   widenSecondarySlots(canvas);
   placeCasts(canvas, function, allowed);
@@ -38,6 +46,7 @@ FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
   Canvas canvas(graph, policy, shapes, ranges);
   if (failed(applyLists(canvas)))
     return failure();
+  keepRegionsWide(canvas);
   if (options.listsOnly) {
     paintByLists(canvas);
   } else {
@@ -46,7 +55,8 @@ FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
       putBackIslands(canvas, function, *options.estimate);
     widenSecondarySlots(canvas);
   }
-  keepLayerNormsLoadable(canvas);
+  if (!isFromTorch(function))
+    keepLayerNormsLoadable(canvas);
   if (options.estimate)
     estimateTimes(canvas, function, *options.estimate);
 

@@ -2,6 +2,7 @@
 
 #include "Ranges/Transfer.h"
 #include "Roles.h"
+#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "mlir/Analysis/DataFlowFramework.h"
 
@@ -85,6 +86,15 @@ std::optional<Range> RangePropagation::joinInflow(ProgramPoint *point,
 Range RangePropagation::getEntryRange(BlockArgument argument) {
   if (ElementsAttr elements = getConstantOrDefault(argument))
     return constants.get(elements).range;
+  if (auto example = dyn_cast_if_present<DenseFPElementsAttr>(
+          getArgumentAttr(argument, kExampleAttr))) {
+    // It proves nothing of later calls, and only a buffer stays tiny.
+    Range seen = constants.get(example).range;
+    bool keepsScale = getRole(argument) == "buffer" && seen.likely.peak() > 0;
+    return {.likely =
+                keepsScale ? seen.likely : hull(seen.likely, kOrdinaryInterval),
+            .hasSentinel = seen.hasSentinel};
+  }
   if (isa<LoopOp>(argument.getOwner()->getParentOp()) &&
       argument.getArgNumber() == 0)
     return {kNonNegative, {0, Symbols::kGuess}, Origin::Count, true};

@@ -116,7 +116,7 @@ static bool sumsSquares(Operation *op, const ShapeAnalysis &shapes) {
 }
 
 Range Transfer::ofContraction() const {
-  if (op->getNumOperands() < 2 || isBackwardConvolution(op) ||
+  if (op->getNumOperands() < 2 || isBackwardConvolution(op) || isTorchOp(op) ||
       isForeign(op, {"Attention", "GRU", "LSTM", "RNN"}) ||
       (isForeign(op, {"Einsum"}) && op->getNumOperands() > 2))
     return {.origin = Origin::Layer};
@@ -126,8 +126,14 @@ Range Transfer::ofContraction() const {
     result.bounds = kNonNegative;
 
   double terms = std::max(countInnerSize(op, shapes), 1.0);
-  for (Value factor : op->getOperands().take_front(2)) {
-    factor = skipReshaping(factor);
+  for (auto [operand, range] :
+       llvm::zip(op->getOperands(), std::array{&a, &b})) {
+    Value factor = skipReshaping(operand);
+    // Weights that are still being trained are taken to keep the scale.
+    if (getRole(factor) == "parameter") {
+      range->likely = {-1, 1};
+      terms = 0;
+    }
     // Weights that sum to one average the other factor.
     if (factor.getDefiningOp<SoftmaxOp>())
       terms = 0;

@@ -31,6 +31,8 @@ static std::string findWideRemedy(const Job &job, const Node &node) {
     return orBf16 + "rescale the constant in the model";
   case Ground::Guard:
     return makeFlag("--allow", node) + " overrides the guard" + check;
+  case Ground::Region:
+    return allow + " all the same" + check;
   case Ground::Roofline:
     return lacksLowType(job) ? kTargetRemedy.str()
                              : allow + ", and so may leaving out --target";

@@ -56,6 +56,8 @@ static const char *getName(Ground ground) {
     return "casts";
   case Ground::Roofline:
     return "roofline";
+  case Ground::Region:
+    return "region";
   }
   llvm_unreachable("every ground has a name");
 }

@@ -16,4 +16,4 @@ amp_mlir_library(AmpOnnx
   SourceLines.cpp
   TypedOps.cpp
   PRECOMPILE <onnx/defs/schema.h>
-  LINK AmpEdits ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+  LINK AmpEdits AmpImport ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

@@ -36,4 +36,4 @@ amp_mlir_library(AmpTensorFlow
   SourceLines.cpp
   Variables.cpp
   PRECOMPILE <amp/Formats/TensorFlow/Schema.pb.h>
-  LINK AmpAnalysis AmpEdits AmpTensorFlowSchema absl::crc32c)
+  LINK AmpAnalysis AmpEdits AmpImport AmpTensorFlowSchema absl::crc32c)

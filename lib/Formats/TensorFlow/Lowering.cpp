@@ -4,9 +4,6 @@ using namespace mlir;
 
 namespace amp::tf {
 
-/// The opset whose operators stand in for TensorFlow's.
-static constexpr int64_t kOnnxVersion = 21;
-
 const Lowerer *findLowerer(StringRef op) {
   static const Lowerers kLowerers = [] {
     Lowerers lowerers;
@@ -87,63 +84,6 @@ Type Lowering::getElement(const Term &term) const {
   return term.input && sites.inputs[*term.input].isPainted
              ? importElement(sites.inputs[*term.input].type, b.getContext())
              : getElementType(term.value);
-}
-
-Operation *Lowering::makeOp(StringRef name, ArrayRef<Term> operands,
-                            Attributes attributes, ArrayRef<Type> elements) {
-  OperationState state(b.getLoc(), ("amp." + name).str());
-  for (const Term &operand : operands)
-    state.addOperands(operand.value ? operand.value
-                                    : makeOp("none", {}, {}, {})->getResult(0));
-  state.addAttributes(attributes);
-  for (Type element : elements)
-    state.addTypes(UnrankedTensorType::get(element));
-  if (name == "none")
-    state.addTypes(b.getNoneType());
-  return made.emplace_back(b.create(state), SmallVector<Term, 2>(operands)).op;
-}
-
-Value Lowering::make(StringRef name, ArrayRef<Term> operands,
-                     Attributes attributes, Type element) {
-  return makeOp(name, operands, attributes,
-                element ? element : getElement(operands.front()))
-      ->getResult(0);
-}
-
-Value Lowering::makeOnnx(StringRef kind, ArrayRef<Term> operands,
-                         Attributes parameters, ArrayRef<Type> elements) {
-  Type usual = getElement(operands.front());
-  return makeOp("foreign", operands,
-                {textAttr("kind", kind), intAttr("version", kOnnxVersion),
-                 attr("parameters", b.getDictionaryAttr(parameters))},
-                elements.empty() ? usual : elements)
-      ->getResult(0);
-}
-
-Value Lowering::makeConstant(DenseElementsAttr elements) {
-  return made.emplace_back(ConstantOp::create(b, elements.getType(), elements))
-      .op->getResult(0);
-}
-
-Value Lowering::number(double value, Type element) {
-  element = element ? element : getOutput();
-  Attribute scalar =
-      element.isFloat()
-          ? Attribute(b.getFloatAttr(element, value))
-          : b.getIntegerAttr(element, static_cast<int64_t>(value));
-  return makeConstant(
-      DenseElementsAttr::get(RankedTensorType::get({}, element), scalar));
-}
-
-Term Lowering::convert(Term x, Type element) {
-  return getElement(x) == element ? x : make("cast", x, {}, element);
-}
-
-Value Lowering::measure(Term x, int64_t start, int64_t end) {
-  SmallVector<NamedAttribute> bounds = {intAttr("start", start)};
-  if (end != INT64_MAX)
-    bounds.push_back(intAttr("end", end));
-  return make("shape", x, bounds, b.getI64Type());
 }
 
 } // namespace amp::tf

@@ -135,6 +135,7 @@ const GROUNDS = new Map([
   ["fed_from_allow", "fed from an allow op"],
   ["not_fed", "no allow op feeds it"],
   ["casts", "the cheaper type, casts included"],
+  ["region", "the program asks for f32"],
   ["roofline", "its casts cost more than it gains"],
 ]);
 

@@ -1,0 +1,287 @@
+// Contractions, and the ops that slide a window over images.
+
+#include "Lowering.h"
+
+using namespace mlir;
+
+namespace amp::torch {
+
+/// The first opset that has Attention.
+static constexpr int64_t kAttentionVersion = 23;
+
+static Value lowerLinear(Lowering &n) {
+  SmallVector<Term> operands = {n.self(), n.in("weight")};
+  if (n.rank() == 2 && n.rank("weight") == 2) {
+    if (n.has("bias"))
+      operands.push_back(n.in("bias"));
+    return n.make("gemm", operands, n.intAttr("transB", 1));
+  }
+  operands[1] = n.make("transpose", operands[1]);
+  Value product = n.lead(n.make("matmul", operands));
+  return n.has("bias") ? n.make("add", {product, n.in("bias")}) : product;
+}
+
+static Value lowerProduct(Lowering &n, size_t first) {
+  require(n.node.arguments.size() > first + 1 && !n.has("out_dtype"));
+  return n.lead(n.make("matmul", {n.in(n.node.arguments[first].name),
+                                  n.in(n.node.arguments[first + 1].name)}));
+}
+
+/// With a beta of 0 the addend is not read, though it has to have the type.
+static Value lowerAddedProduct(Lowering &n) {
+  double alpha = n.getReal("alpha", 1), beta = n.getReal("beta", 1);
+  if (n.node.base == "addmm" && beta != 0 && !n.has("out_dtype"))
+    return n.make("gemm", {n.in("mat1"), n.in("mat2"), n.self()},
+                  {n.realAttr("alpha", static_cast<float>(alpha)),
+                   n.realAttr("beta", static_cast<float>(beta))});
+  auto scale = [&](Term x, double by) -> Term {
+    return by == 1 ? x : n.make("mul", {x, n.number(by, n.getElement(x))});
+  };
+  Term product = scale(lowerProduct(n, 1), alpha);
+  return beta == 0 ? n.where(n.number(1, n.b.getI1Type()), product, n.self())
+                   : n.make("add", {product, scale(n.self(), beta)});
+}
+
+/// Runs `lower` on the input as a batch, which it need not be.
+static Value withBatch(Lowering &n, int64_t spatial,
+                       function_ref<Value(Term)> lower) {
+  if (n.rank() != spatial + 1)
+    return lower(n.self());
+  Value result = lower(n.unsqueeze(n.self(), 0));
+  if (!n.leader)
+    n.lead(result);
+  return n.make("squeeze", {result, n.ints(0)});
+}
+
+/// From a name such as "max_pool2d_with_indices".
+static int64_t countSpatialAxes(Lowering &n) {
+  size_t digit = n.node.base.find_first_of("123");
+  return digit == std::string::npos ? n.rank("weight") - 2
+                                    : n.node.base[digit] - '0';
+}
+
+static NamedAttribute getPads(Lowering &n, int64_t spatial) {
+  Ints pads = n.getEach("padding", spatial, 0);
+  pads.append(Ints(pads));
+  return n.intsAttr("pads", pads);
+}
+
+static Value lowerConvolution(Lowering &n) {
+  int64_t spatial = countSpatialAxes(n);
+  require(spatial > 0);
+  bool isTransposed =
+      n.getFlag("transposed", StringRef(n.node.base).contains("transpose"));
+  SmallVector<NamedAttribute> window = {
+      n.intsAttr("strides", n.getEach("stride", spatial, 1)),
+      n.intsAttr("dilations", n.getEach("dilation", spatial, 1)),
+      n.intAttr("group", n.getInt("groups", 1))};
+  if (n.node.overload != "padding")
+    window.push_back(getPads(n, spatial));
+  else if (n.getString("padding") == "same")
+    window.push_back(n.textAttr("auto_pad", "SAME_UPPER"));
+  if (isTransposed)
+    window.push_back(
+        n.intsAttr("output_padding", n.getEach("output_padding", spatial, 0)));
+  return withBatch(n, spatial, [&](Term x) {
+    SmallVector<Term> operands = {x, n.in("weight")};
+    if (n.has("bias"))
+      operands.push_back(n.in("bias"));
+    return isTransposed ? n.makeOnnx("ConvTranspose", operands, window)
+                        : n.make("conv", operands, window);
+  });
+}
+
+static Value lowerPool(Lowering &n) {
+  int64_t spatial = countSpatialAxes(n);
+  bool isMax = n.node.base.starts_with("max");
+  require(!n.has("divisor_override"));
+  Ints kernel = n.getEach("kernel_size", spatial);
+  SmallVector<NamedAttribute> window = {
+      n.intsAttr("kernel_shape", kernel),
+      n.intsAttr("strides",
+                 n.has("stride") ? n.getEach("stride", spatial) : kernel),
+      getPads(n, spatial), n.intAttr("ceil_mode", n.getFlag("ceil_mode")),
+      isMax ? n.intsAttr("dilations", n.getEach("dilation", spatial, 1))
+            : n.intAttr("count_include_pad",
+                        n.getFlag("count_include_pad", true))};
+  return withBatch(n, spatial, [&](Term x) {
+    return n.make(isMax ? "max_pool" : "average_pool", x, window);
+  });
+}
+
+/// Windows that differ in size are averaged axis by axis, each with a mask.
+static Value averageUnevenly(Lowering &n, Term x, ArrayRef<int64_t> sizes) {
+  for (auto [index, count] : llvm::enumerate(sizes)) {
+    auto axis = static_cast<int64_t>(index) + 2;
+    Value length = n.sizeOf(x, axis), parts = n.ints(count);
+    Value first = n.make("mul", {n.unsqueeze(n.countTo(parts), 1), length});
+    Value at = n.make("mul", {n.countTo(length), parts});
+    // Element i is in window w if i + 1 > w * length / parts > i - length /
+    // parts.
+    Value inside =
+        n.make("and", {n.compare("greater", n.make("add", {at, parts}), first),
+                       n.compare("less", at, n.make("add", {first, length}))});
+    Value counts = n.make("reduce_sum", {n.toIndex(inside), n.ints(1)},
+                          n.intAttr("keepdims", 0));
+    int64_t rank = std::ssize(sizes) + 2;
+    Value rows = n.unsqueeze(n.moveAxes(x, rank, axis, rank - 1), -2);
+    Value terms = n.where(inside, rows, n.number(0));
+    Value sums = n.lead(
+        n.make("reduce_sum", {terms, n.ints(-1)}, n.intAttr("keepdims", 0)));
+    x = n.moveAxes(n.make("div", {sums, n.to(counts, n.getOutput())}), rank,
+                   rank - 1, axis);
+  }
+  return x.value;
+}
+
+static Value lowerAdaptivePool(Lowering &n) {
+  int64_t spatial = countSpatialAxes(n);
+  bool isMax = StringRef(n.node.base).contains("max");
+  Ints sizes = n.getEach("output_size", spatial), kernel;
+  for (auto [axis, size] : llvm::zip(llvm::seq(-spatial, int64_t{0}), sizes))
+    if (size > 0 && n.size(axis) && *n.size(axis) % size == 0)
+      kernel.push_back(*n.size(axis) / size);
+  return withBatch(n, spatial, [&](Term x) {
+    if (llvm::count(sizes, 1) == spatial)
+      return n.make(isMax ? "global_max_pool" : "global_average_pool", x);
+    if (std::ssize(kernel) == spatial)
+      return n.make(
+          isMax ? "max_pool" : "average_pool", x,
+          {n.intsAttr("kernel_shape", kernel), n.intsAttr("strides", kernel)});
+    require(!isMax);
+    return averageUnevenly(n, x, sizes);
+  });
+}
+
+static SmallVector<double> getScales(Lowering &n) {
+  SmallVector<double> scales;
+  for (Argument &argument : n.node.arguments)
+    for (const Item &item : argument.items)
+      if (argument.name.starts_with("scale") && item.kind != Item::Kind::None) {
+        require(item.kind == Item::Kind::Real || item.kind == Item::Kind::Int);
+        scales.push_back(item.real);
+      }
+  return scales;
+}
+
+/// A scale, where there is one, places the samples unless corners are aligned.
+static Value lowerUpsample(Lowering &n) {
+  StringRef base = n.node.base;
+  bool aligns = n.getFlag("align_corners"),
+       isNearest = base.contains("nearest"),
+       isPlain = isNearest && !base.contains("exact");
+  SmallVector<double> scales = getScales(n);
+  SmallVector<Term> operands = {n.self(), {}};
+  if (!scales.empty() && !aligns) {
+    SmallVector<float> all = {1, 1};
+    llvm::append_range(all, scales);
+    operands.push_back(n.wide(n.makeConstant(DenseElementsAttr::get(
+        RankedTensorType::get(std::ssize(all), n.b.getF32Type()),
+        ArrayRef(all)))));
+  } else {
+    Value sizes;
+    if (n.has("output_size")) {
+      sizes = n.sizes("output_size");
+    } else {
+      Value factors = n.makeConstant(DenseElementsAttr::get(
+          RankedTensorType::get(std::ssize(scales), n.b.getF64Type()),
+          ArrayRef(scales)));
+      Term given = n.convert(n.measure(n.self(), 2), n.b.getF64Type());
+      sizes = n.toIndex(n.make("mul", {given, factors})).value;
+    }
+    operands.append({Term(), n.concat({n.measure(n.self(), 0, 2), sizes})});
+  }
+  return n.make(
+      "resize", operands,
+      {n.textAttr("mode", isNearest                ? "nearest"
+                          : base.contains("cubic") ? "cubic"
+                                                   : "linear"),
+       n.textAttr("nearest_mode", isPlain ? "floor" : "round_prefer_ceil"),
+       n.textAttr("coordinate_transformation_mode", aligns    ? "align_corners"
+                                                    : isPlain ? "asymmetric"
+                                                              : "half_pixel")});
+}
+
+static Value lowerGridSample(Lowering &n) {
+  static constexpr std::array kModes = {"linear", "nearest", "cubic"},
+                              kPaddings = {"zeros", "border", "reflection"};
+  Value result = n.makeOnnx(
+      "GridSample", {n.self(), n.in("grid")},
+      {n.textAttr("mode", kModes[n.getAxis("interpolation_mode", {}, 3)]),
+       n.textAttr("padding_mode", kPaddings[n.getAxis("padding_mode", {}, 3)]),
+       n.intAttr("align_corners", n.getFlag("align_corners"))});
+  return result;
+}
+
+/// The CPU's kernels add an f32 mask as it is. A GPU's want the query's type.
+static Value lowerAttention(Lowering &n) {
+  int64_t rank = n.rank();
+  require(n.getReal("dropout_p", 0) == 0 && rank >= 2 && rank <= 4 &&
+          n.rank("key") == rank && n.rank("value") == rank);
+  Ints added = llvm::to_vector(llvm::seq(4 - rank));
+  SmallVector<Term> operands = {n.self(), n.in("key"), n.in("value")};
+  for (Term &operand : operands)
+    operand = added.empty() ? operand : n.unsqueeze(operand, added);
+  if (StringRef name = n.has("attn_bias") ? "attn_bias" : "attn_mask";
+      n.has(name)) {
+    Term mask = n.in(name);
+    bool staysWide =
+        n.stated().device.starts_with("cpu") && n.getElement(mask).isF32();
+    auto mark = [&](Term x) { return staysWide ? n.wide(x) : x; };
+    // ONNX would pad a last axis of 1, and not broadcast it.
+    Value scores =
+        n.concat({n.sizeOf(operands[0], 2), n.sizeOf(operands[1], 2)});
+    operands.push_back(mark(n.make("expand", {mark(mask), scores})));
+  }
+  SmallVector<NamedAttribute> parameters = {
+      n.intAttr("is_causal", n.getFlag("is_causal"))};
+  if (n.has("scale"))
+    parameters.push_back(
+        n.realAttr("scale", static_cast<float>(n.getReal("scale"))));
+  Value result = n.lead(n.makeOnnx("Attention", operands, parameters));
+  n.leader->setAttr("version", n.b.getI64IntegerAttr(kAttentionVersion));
+  return added.empty() ? result : n.make("squeeze", {result, n.ints(added)});
+}
+
+void addLayerLowerers(Lowerers &all) {
+  all.add("linear", lowerLinear);
+  all.add("bmm dot matmul mm mv",
+          [](Lowering &n) { return lowerProduct(n, 0); });
+  all.add("addmm addmv baddbmm", lowerAddedProduct);
+  all.add("einsum", [](Lowering &n) {
+    auto operands = llvm::map_to_vector(
+        n.node.getTensors(), [&](Item *item) { return n.in(*item); });
+    require(!operands.empty() && n.has("equation"));
+    return n.makeOnnx("Einsum", operands,
+                      n.textAttr("equation", n.getString("equation")));
+  });
+  all.add("_convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d "
+          "conv_transpose3d convolution",
+          lowerConvolution);
+  all.add("avg_pool1d avg_pool2d avg_pool3d max_pool1d max_pool2d max_pool3d "
+          "max_pool2d_with_indices max_pool3d_with_indices",
+          lowerPool);
+  all.add("_adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_avg_pool1d "
+          "adaptive_avg_pool2d "
+          "adaptive_avg_pool3d adaptive_max_pool1d adaptive_max_pool2d",
+          lowerAdaptivePool);
+  all.add("_upsample_nearest_exact1d _upsample_nearest_exact2d "
+          "_upsample_nearest_exact3d "
+          "upsample_bicubic2d upsample_bilinear2d upsample_linear1d "
+          "upsample_nearest1d "
+          "upsample_nearest2d upsample_nearest3d upsample_trilinear3d",
+          lowerUpsample);
+  all.add("grid_sampler grid_sampler_2d grid_sampler_3d", lowerGridSample);
+  all.add("scaled_dot_product_attention _scaled_dot_product_cudnn_attention "
+          "_scaled_dot_product_efficient_attention "
+          "_scaled_dot_product_flash_attention "
+          "_scaled_dot_product_flash_attention_for_cpu",
+          lowerAttention);
+  all.add("alpha_dropout dropout feature_dropout native_dropout",
+          [](Lowering &n) {
+            require(!n.getFlag("train", true) || n.getReal("p") == 0);
+            return n.make("identity", n.self());
+          });
+}
+
+} // namespace amp::torch
