@@ -65,8 +65,8 @@ def test_the_tools_take_only_glibc_from_outside(kit):
         assert str(TOOLCHAIN) not in trace and str(BUILD) not in trace
 
 
-def test_every_part_passes_on_the_cpu(kit, tmp_path):
-    status, results = run(kit, tmp_path, "--device", "cpu")
+def test_the_inference_parts_pass_on_the_cpu(kit, tmp_path):
+    status, results = run(kit, tmp_path, "--device=cpu", *TIMINGS, *CHECKS, "device")
     assert failures(results) == {}
     assert status == 0
     ended = [part for part, name in results if name == "end"]
@@ -79,6 +79,34 @@ def test_every_part_passes_on_the_cpu(kit, tmp_path):
     contenders += ["torch eager autocast", "torch.compile autocast"]
     for part in TIMINGS:
         assert all(results[part, name]["median_ms"] > 0 for name in contenders)
+
+
+def test_training_is_timed_beside_autocast(kit, tmp_path):
+    # One Inductor part stands for the four: each step takes it half a minute.
+    parts = ["train-resnet50", "train-bert", "inductor-bert"]
+    status, results = run(kit, tmp_path, "--device=cpu", *parts)
+    assert failures(results) == {}
+    assert status == 0
+    ours = [(part, "amp_opt eager") for part in parts[:2]]
+    for part, name in [*ours, ("inductor-bert", "amp_opt inductor")]:
+        result = results[part, name]
+        f32 = results[part.replace("inductor", "train"), "f32 eager"]
+        assert f32["gradient_error"] < 1e-5 < result["gradient_error"]
+        assert result["saved_bytes"] < f32["saved_bytes"]
+        assert result["median_ms"] > 0 and result["loss_scale"] > 1
+    for name, low in [("amp_opt", "f16"), ("autocast", "f16"), ("f32", "f32")]:
+        attention = results["train-bert", f"{name} eager"]["attention"]
+        assert attention == [f"flash_attention_for_cpu {low}"]
+
+
+def test_a_training_step_that_is_left_unconverted_fails(kit, tmp_path):
+    broken = tmp_path / "broken"
+    shutil.copytree(kit, broken, ignore=shutil.ignore_patterns("lib"))
+    (broken / "bin/amp-opt").write_text("#!/bin/sh\nkill $$\n")
+    status, results = run(broken, tmp_path, "train-resnet50", "--device=cpu")
+    assert status == 1
+    assert "runs unconverted" in results["train-resnet50", "amp_opt eager"]["error"]
+    assert results["train-resnet50", "autocast eager"]["ok"]
 
 
 def on_the_double(kit, out, *parts, **environment):

@@ -1,4 +1,4 @@
-"""Packs the tools, the back-end suite and the kit's script into one archive."""
+"""Packs the tools, the Python package, the back-end suite and the kit's script."""
 
 import argparse
 import importlib
@@ -16,6 +16,7 @@ from relocate import RelocationError, copy_programs
 
 HERE = Path(__file__).resolve().parent
 BACKENDS = HERE.parents[1] / "test" / "Backends"
+PACKAGE = HERE.parents[1] / "python" / "amp_opt"
 NAME = "amp-gpu-kit"
 MAX_BYTES = 50_000_000
 CHUNK_BYTES = 32 << 20
@@ -24,9 +25,9 @@ CHUNK_BYTES = 32 << 20
 def stage(build: Path, kit: Path) -> None:
     copy_programs([build / "bin" / "amp-opt", build / "bin" / "amp-run"], kit)
     shutil.copy(HERE / "run.py", kit)
-    shutil.copytree(
-        HERE / "kit", kit / "kit", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    unused = shutil.ignore_patterns("__pycache__", "tensorflow")
+    for package in (HERE / "kit", PACKAGE):
+        shutil.copytree(package, kit / package.name, ignore=unused)
     shutil.copy(BACKENDS / "runner.py", kit)
     # Frozen here, so that the GPU machine needs nothing but NumPy to judge them.
     sys.path.insert(0, str(BACKENDS))

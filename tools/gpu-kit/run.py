@@ -24,6 +24,13 @@ PARTS = {
     "check-bert": ("check", "bert"),
     "time-resnet50": ("timing", "resnet50"),
     "time-bert": ("timing", "bert"),
+    "train-resnet50": ("training", "resnet50", "eager", "amp_opt", "autocast", "f32"),
+    "train-bert": ("training", "bert", "eager", "amp_opt", "autocast", "f32"),
+    # Compiling three training steps could take longer than one part has.
+    "inductor-resnet50": ("training", "resnet50", "inductor", "amp_opt"),
+    "inductor-bert": ("training", "bert", "inductor", "amp_opt"),
+    "inductor-peers-resnet50": ("training", "resnet50", "inductor", "autocast", "f32"),
+    "inductor-peers-bert": ("training", "bert", "inductor", "autocast", "f32"),
 }
 DEADLINE_SECONDS = 450
 # A worker's exit status when it ran to its end and has recorded a failure.

@@ -55,6 +55,8 @@ class Context:
         self.device = results.device
         self.small = results.small
         self.amp_run_args = ["--device", self.device, *amp_run_args]
+        # The kit's copy of amp_opt finds the tools by this.
+        os.environ["AMP_BUILD_DIR"] = str(ROOT)
         if self.device == "cuda" and not os.environ.get("AMP_CUDA_LIBRARY_PATH"):
             _use_wheels()
 

@@ -89,7 +89,7 @@ class EncoderLayer(nn.Module):  # type: ignore[misc, unused-ignore]
         self.attention_norm = _layer_norm(width)
         self.output_norm = _layer_norm(width)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
         q, k, v = (
             project(x).reshape(*x.shape[:2], *self.head_shape).transpose(1, 2)
             for project in self.projections
@@ -111,11 +111,11 @@ class Bert(nn.Module):  # type: ignore[misc, unused-ignore]
         self.pooler = nn.Linear(width, width)
 
     def forward(
-        self, ids: Tensor, segments: Tensor, keep: Tensor
+        self, ids: Tensor, segments: Tensor, keep: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         x = self.words(ids) + self.segments(segments) + self.positions[: ids.shape[1]]
         x = self.norm(x)
-        mask = (1.0 - keep[:, None, None, :].float()) * -10000.0
+        mask = None if keep is None else (1.0 - keep[:, None, None].float()) * -10000.0
         for layer in self.layers:
             x = layer(x, mask)
         return x, torch.tanh(self.pooler(x[:, 0]))

@@ -18,7 +18,7 @@ WARM_UPS, MIN_RUNS, MAX_RUNS, BUDGET_SECONDS = 3, 5, 200, 2.0
 Network = Callable[..., Tensor | tuple[Tensor, ...]]
 
 
-def _median_ms(step: Callable[[], object], device: str) -> float:
+def median_ms(step: Callable[[], object], device: str) -> float:
     def timed() -> float:
         started = time.perf_counter()
         step()
@@ -54,8 +54,8 @@ def _time_torch(network: Network, sample: Sample, device: str) -> dict[str, floa
         first_ms = round(1000 * (time.perf_counter() - started))
         resident = upload()
         return {
-            "median_ms": _median_ms(host_to_host, device),
-            "without_copies_ms": _median_ms(lambda: network(*resident), device),
+            "median_ms": median_ms(host_to_host, device),
+            "without_copies_ms": median_ms(lambda: network(*resident), device),
             "first_run_ms": first_ms,
         }
 
