@@ -1,5 +1,6 @@
 """Records the ATen ops of an eager run as an FX graph, the one that raises included."""
 
+import builtins
 import linecache
 import operator
 import os
@@ -110,13 +111,20 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         node = self._nodes.get(value)
         # An assignment to `.data` changes a tensor without an op.
         if node is None or node.meta["val"].shape != value.size():
-            label = self._labels.get(value, {"role": "buffer"})
-            node = self._graph.create_node(
-                "placeholder", "tensor", name=label.get("name", "tensor")
-            )
-            self._inputs[node.name] = label
-            self._undo.keep(value)
-            self._define(node, value)
+            node = self._add_input(value)
+        return node
+
+    def _add_input(self, tensor: Tensor) -> fx.Node:
+        label = self._labels.get(tensor, {"role": "buffer"})
+        name = label.get("name", "tensor")
+        node = self._graph.create_node("placeholder", "tensor", name=name)
+        # FX respells "input" and "batch['image']", which no op can be called.
+        respelled = not name.isidentifier() or hasattr(builtins, name)
+        if respelled and name not in self._inputs:
+            node.name = name
+        self._inputs[node.name] = label
+        self._undo.keep(tensor)
+        self._define(node, tensor)
         return node
 
     def _define(self, node: fx.Node, result: Any) -> None:

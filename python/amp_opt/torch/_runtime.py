@@ -106,10 +106,16 @@ class _Runner:
     def _open(self, given: Mapping[str, Any]) -> amp_opt.Session:
         self._stored = {name: Snapshot(given[name]) for name in self._weights}
         stored = {name: each.value for name, each in self._stored.items()}
+        # A readable name would replace the one by which an input is passed.
+        inputs = {
+            name: {k: v for k, v in entry.items() if k != "name" or name in stored}
+            for name, entry in self._inputs.items()
+            if name in self._read
+        }
         archive = Archive(
             self._parts.inner,
             metadata=self._metadata,
-            inputs={k: v for k, v in self._inputs.items() if k in self._read},
+            inputs=inputs,
             stored=stored | self._constants,
         )
         with tempfile.TemporaryDirectory(prefix="amp-opt-") as folder:

@@ -6,15 +6,15 @@ stay with PyTorch, as do assertions and sizes that are outputs.
 """
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, fx
 
 _aten = torch.ops.aten
 _INPUTS = ("placeholder", "get_attr")
-# The tag of these says that they are random, which they are only with dropout.
+# Attention is tagged as random, which it is only if this argument is not 0.
 _DROPOUT = "dropout_p"
 
 
@@ -70,7 +70,25 @@ def _refuse_effects(graph: fx.Graph) -> None:
             raise Unsupported(f"{node.target} holds a graph of its own")
 
 
-def _reach(roots: list[fx.Node], through: Any) -> set[fx.Node]:
+def _only_restrides(node: fx.Node) -> bool:
+    """Whether a node is an `as_strided` that leaves each element where it is.
+
+    Global pooling of a channels-last image ends in one.
+    """
+    if node.target is not _aten.as_strided.default:
+        return False
+    before, after = node.all_input_nodes[0].meta["val"], node.meta["val"]
+
+    def outline(tensor: Tensor) -> str:
+        axes = zip(tensor.shape, tensor.stride(), strict=True)
+        # As text, since comparing symbolic sizes would add guards.
+        moving = [(size, step) for size, step in axes if str(size) != "1"]
+        return str((tensor.shape, moving, tensor.storage_offset()))
+
+    return outline(before) == outline(after)
+
+
+def _reach(roots: list[fx.Node], through: Callable[[fx.Node], bool]) -> set[fx.Node]:
     """Find all that `roots` read, going on only from the nodes that pass `through`."""
     found, pending = set(roots), list(roots)
     while pending:
@@ -119,7 +137,9 @@ def _inner_graph(module: fx.GraphModule, results: list[fx.Node]) -> fx.Graph:
         copies[node] = graph.create_node("call_function", size, arguments)
         copies[node].meta["val"] = node.meta["val"]
     for node in nodes:
-        if node.op not in _INPUTS:
+        if _only_restrides(node):
+            copies[node] = copies[node.all_input_nodes[0]]
+        elif node.op not in _INPUTS:
             copies[node] = graph.node_copy(node, copies.__getitem__)
     graph.output([copies[node] for node in results])
     return graph
