@@ -36,7 +36,7 @@ class Outcome:
     graphs: int
 
 
-def _run_job(job: Job, rank: int) -> Outcome:
+def run_job(job: Job, rank: int) -> Outcome:
     model, before = job.task.build(), len(amp_opt.torch.reports())
     if job.converts_first:
         job.way.apply(model)
@@ -54,6 +54,8 @@ def _run_job(job: Job, rank: int) -> Outcome:
 def _serve(rank: int, folder: str, work: Callable[..., Any], jobs: list[Any]) -> None:
     torch.set_num_threads(1)
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    # Dynamo's first bucket is otherwise a megabyte, which holds a whole model.
+    distributed._DEFAULT_FIRST_BUCKET_BYTES = 1024
     store = distributed.FileStore(f"{folder}/store", RANKS)
     distributed.init_process_group("gloo", store=store, rank=rank, world_size=RANKS)
     outcomes = [work(job, rank) for job in jobs]
@@ -63,7 +65,7 @@ def _serve(rank: int, folder: str, work: Callable[..., Any], jobs: list[Any]) ->
     distributed.destroy_process_group()
 
 
-def run_jobs(jobs: Sequence[Any], work: Callable[..., Any] = _run_job) -> list[Any]:
+def run_jobs(jobs: Sequence[Any], work: Callable[..., Any] = run_job) -> list[Any]:
     """Call `work(job, rank)` on each process, and return the first's results."""
     with tempfile.TemporaryDirectory() as folder:
         torch.multiprocessing.spawn(_serve, (folder, work, list(jobs)), RANKS)

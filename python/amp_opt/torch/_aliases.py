@@ -13,6 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import fx
 
+from amp_opt.torch._archive import named_arguments
 from amp_opt.torch._edits import cast_at_source, inherited
 
 aten = torch.ops.aten
@@ -50,6 +51,14 @@ def _tensor_outputs(graph: fx.Graph) -> dict[int, fx.Node]:
     }
 
 
+def _spell_offset(strided: fx.Node, offset: int | torch.SymInt) -> None:
+    """Name the offset: Inductor loses that of a view whose base, a cast, it fuses."""
+    if "storage_offset" not in named_arguments(strided):
+        if not isinstance(offset, int):
+            raise TypeError(f"{strided.name} reads at an offset that is not constant")
+        strided.update_kwarg("storage_offset", offset)
+
+
 class Aliases:
     """Make it before the edits, and call `restore` after them."""
 
@@ -81,6 +90,8 @@ class Aliases:
 
         for node, views in self._strided.items():
             node.update_arg(0, rebuild(views, node.args[0], node))
+            if views.chain and views.root.op != "placeholder":
+                _spell_offset(node, views.chain[-1].meta["val"].storage_offset())
         output = self._graph.output_node()
         results = list(output.args[0])
         sharing = Counter(views.root for views in self._outputs.values())

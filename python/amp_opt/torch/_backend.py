@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from amp_opt.torch import _internals, _mode, _prepare, _summary
+from amp_opt.torch import _crossings, _internals, _mode, _prepare, _summary
 from amp_opt.torch._conversion import Conversion, Unconvertible, WideAttention
 from amp_opt.torch._eager import compile_eager
 from amp_opt.torch._inductor import compile_inductor
@@ -29,6 +29,7 @@ def _convert(
 ) -> _internals.Compiled:
     conversion = Conversion(module, inputs, settings)
     prepared = conversion.prepared
+    casts = prepared.returned_casts()
     while True:
         try:
             compiled = _compile(module, inputs, settings, conversion)
@@ -42,7 +43,7 @@ def _convert(
             return _compile(module, inputs, settings, None)
         else:
             conversion.announce_answer()
-            return compiled
+            return _crossings.remembering(compiled, casts)
 
 
 def _is_low_parameter(value: Any) -> bool:

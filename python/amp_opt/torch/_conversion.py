@@ -12,6 +12,7 @@ import torch
 from torch import fx
 
 import amp_opt
+from amp_opt._flags import to_names
 from amp_opt.torch import _archive, _inputs, _internals, _prepare, _summary, _values
 from amp_opt.torch._aliases import Aliases
 from amp_opt.torch._archive import Archive, Json
@@ -72,7 +73,8 @@ class Conversion:
         self.flags = {**_summary.number_files(settings.flags), "dtype": settings.dtype}
         self.inputs = _inputs.describe_inputs(module.graph, inputs)
         lowers = not settings.flags.get("repair_only")
-        self.prepared = _prepare.Prepared(module, settings.low if lowers else None)
+        low = settings.low if lowers else None
+        self.prepared = _prepare.Prepared(module, inputs, low)
         self.answer: Answer | None = None
 
     def input_entries(self, module: fx.GraphModule) -> dict[str, Json]:
@@ -91,6 +93,8 @@ class Conversion:
         except amp_opt.MissedError:
             raise
         except amp_opt.Error as error:
+            if self._drop_absent_explanations(error):
+                return self.ask(request)
             if self._are_options_at_fault():
                 raise
             raise Unconvertible(str(error)) from error
@@ -108,6 +112,15 @@ class Conversion:
             patched = _archive.read_graph(result)
         text = report.text.replace(str(source), self.name)
         return patched, amp_opt.Report(report.json | {"model": self.name}, text)
+
+    def _drop_absent_explanations(self, error: amp_opt.Error) -> bool:
+        """Forget the names that `explain` did not find: another graph may have them."""
+        asked = to_names("explain", self.flags.get("explain", ()))
+        absent = [name for name in asked if f"--explain '{name}'" in str(error)]
+        for name in absent:
+            _summary.advise(self.name, f"explain: '{name}' is not in this graph")
+        self.flags["explain"] = [name for name in asked if name not in absent]
+        return bool(absent)
 
     def _are_options_at_fault(self) -> bool:
         """Whether even a graph that does nothing fails, as for a wrong policy file."""
@@ -167,7 +180,7 @@ class Conversion:
             self.prepared.site_number(node)
             for node in graph.nodes
             if getattr(node.target, "__name__", "").split(".")[0] in _LOW_ONLY_ATTENTION
-            and editor.dtype(node.args[0]) == torch.float32
+            and editor.dtype(node.args[0]) == torch.float32 != node.meta["val"][0].dtype
         }
         if wide := {site for site in self.prepared.lowered if site in sites}:
             raise WideAttention(wide)

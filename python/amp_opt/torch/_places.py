@@ -10,6 +10,8 @@ _OURS = os.path.dirname(__file__) + os.sep
 _LIBRARIES = (_OURS, os.path.dirname(torch.__file__) + os.sep)
 _FRAME = re.compile(r'^ *File "(.*)", line (\d+).*\n?(?:(?! *File ").*\n?)*', re.M)
 _ROOT = re.compile(r"^[LG]\['(\w+)'\]")
+# Dynamo enters torch's own code through a wrapper, which has other names for it.
+_MODEL = re.compile(r"^(?:(?:self|fn)(?:\.|$)|args\.0\.)")
 _CONTAINER = re.compile(r"\._(?:modules|parameters|buffers)(?=\[)")
 _INDEX = re.compile(r"\['?([\w.-]+)'?\]")
 
@@ -46,6 +48,4 @@ def running_line(frame: FrameType | None) -> str:
 def readable(source: str) -> str:
     """Turn "L['self']._modules['a'][0]" into "a.0", and "L['x']" into "x"."""
     path = _INDEX.sub(r".\1", _CONTAINER.sub("", _ROOT.sub(r"\1", source)))
-    root, _, rest = path.partition(".")
-    # Dynamo's wrapper calls a module of torch.nn "fn".
-    return rest if root in ("self", "fn") else path
+    return _MODEL.sub("", path)

@@ -1,13 +1,13 @@
 """Readies a Dynamo graph: notes what the joint graph will not show, and repairs it."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 
-from amp_opt.torch import _calls, _internals, _places, _repair, _summary
+from amp_opt.torch import _calls, _crossings, _internals, _places, _repair, _summary
 
 # AOTAutograd copies a node's meta["custom"] to the nodes that it traces from it.
 _KEY = "amp_opt"
@@ -78,7 +78,9 @@ def forget_sites(graph: fx.Graph) -> None:
 class Prepared:
     """A Dynamo graph that traces without type errors, and its sites by number."""
 
-    def __init__(self, module: fx.GraphModule, low: torch.dtype | None) -> None:
+    def __init__(
+        self, module: fx.GraphModule, inputs: Sequence[Any], low: torch.dtype | None
+    ) -> None:
         """Change `module` in place. Attention gets operands of type `low`, if any."""
         self.module = module
         self.sites: list[Site] = []
@@ -98,6 +100,32 @@ class Prepared:
         )
         ambient = "on" if _internals.is_any_autocast_enabled() else None
         self._visit(module, "off" if off else ambient, inlined=True)
+        self._resume_casts(inputs)
+
+    def returned_casts(self) -> dict[int, Site]:
+        """Return the user's casts to f32 among the graph's results, by position."""
+        found = {}
+        results = self.module.graph.output_node().args[0]
+        for position, node in enumerate(results if isinstance(results, tuple) else ()):
+            number = self.site_number(node) if isinstance(node, fx.Node) else None
+            site = None if number is None else self.sites[number]
+            if site and site.cast and _value(node).dtype == torch.float32:
+                found[position] = site
+        return found
+
+    def _resume_casts(self, inputs: Sequence[Any]) -> None:
+        placeholders = self.module.graph.find_nodes(op="placeholder")
+        for node, value in zip(placeholders, inputs, strict=True):
+            if site := _crossings.cast_that_made(value):
+                alias = self._follow_with_alias(node, placeholders[-1])
+                alias.meta = {"example_value": node.meta["example_value"]}
+                self._add_site(alias, site)
+                self.module.recompile()
+
+    def _add_site(self, node: fx.Node, site: Site) -> int:
+        node.meta["custom"] = {**(node.meta.get("custom") or {}), _KEY: len(self.sites)}
+        self.sites.append(site)
+        return len(self.sites) - 1
 
     def site_number(self, node: fx.Node) -> int | None:
         """Return the site that a node of the joint graph was traced from."""
@@ -140,12 +168,10 @@ class Prepared:
 
     def _visit_call(self, node: fx.Node, autocast: str | None, inlined: bool) -> None:
         trace = node.meta.get("stack_trace") or ""
-        number = len(self.sites)
         site = Site(
             _places.without_our_frames(trace), _module_path(node), autocast == "off"
         )
-        self.sites.append(site)
-        node.meta["custom"] = {**(node.meta.get("custom") or {}), _KEY: number}
+        number = self._add_site(node, site)
         name = _call_name(node)
         if name in _repair.STRICT:
             if autocast != "on":
@@ -158,7 +184,8 @@ class Prepared:
                 self._redirect(node, _calls.well_typed)
         elif _is_float_cast(node) and not _places.ends_in(trace, _repair.__file__):
             site.cast = name
-            self._leave_a_trace(node)
+            # A cast that changes nothing leaves no node of its own in the joint graph.
+            self._follow_with_alias(node, node).meta = dict(node.meta)
 
     def _announce_repair(self, node: fx.Node, name: str, site: Site) -> None:
         def as_written(operand: fx.Node) -> Any:
@@ -187,9 +214,8 @@ class Prepared:
         return call
 
     @staticmethod
-    def _leave_a_trace(cast: fx.Node) -> None:
-        """Follow a cast with an alias: one that changes nothing leaves no node."""
-        with cast.graph.inserting_after(cast):
-            alias = cast.graph.call_function(torch.ops.aten.alias.default, (cast,))
-        alias.meta = dict(cast.meta)
-        cast.replace_all_uses_with(alias, lambda user: user is not alias)
+    def _follow_with_alias(value: fx.Node, after: fx.Node) -> fx.Node:
+        with value.graph.inserting_after(after):
+            alias = value.graph.call_function(torch.ops.aten.alias.default, (value,))
+        value.replace_all_uses_with(alias, lambda user: user is not alias)
+        return alias

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import inspect
 import logging
 import re
 from collections import Counter
@@ -17,6 +18,7 @@ from amp_opt._logging import describe_counts, describe_old_gpu, logger
 from amp_opt.torch import _internals
 
 TYPE_NAMES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32"}
+_OWNERS = (torch.nn.Module, torch.optim.Optimizer)
 _RESUMED = re.compile(r"^(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$")
 
 
@@ -49,15 +51,18 @@ def _name_traced_function() -> str:
         return "graph"
     code, variables = frame
     name = _RESUMED.sub(r"\1", code.co_name)
-    # A function that resumes after a graph break takes its stack first.
-    owner = variables.get("self", next(iter(variables.values()), None))
-    # Dynamo calls what is in torch's own package through a wrapper.
-    if name == "inner" and (wrapped := variables.get("fn")) is not None:
-        is_module = isinstance(wrapped, torch.nn.Module)
-        name = "forward" if is_module else getattr(wrapped, "__name__", name)
-        owner = wrapped if is_module else next(iter(variables.get("args", ())), None)
-    is_method = isinstance(owner, torch.nn.Module | torch.optim.Optimizer)
-    return f"{type(owner).__name__}.{name}" if is_method else name
+    # Decorators, and Dynamo's own wrapper, have the model and the method in variables.
+    packed = variables.get("args")
+    first = packed[:1] if isinstance(packed, tuple) else ()
+    candidates = (variables.get("self"), *first, *variables.values())
+    owner = next((each for each in candidates if isinstance(each, _OWNERS)), None)
+    if owner is None:
+        return name
+    wrapped = (each.__name__ for each in variables.values() if inspect.isfunction(each))
+    method = next((n for n in (name, *wrapped) if hasattr(type(owner), n)), None)
+    if method is None and not (first or name == "inner" or "self" in variables):
+        return name
+    return f"{type(owner).__name__}.{method or 'forward'}"
 
 
 @contextlib.contextmanager
@@ -130,6 +135,16 @@ def announce(
     if remark := device_remark(dtype, devices):
         parts.append(remark)
     _say_once(logging.INFO, f"{name}: " + "; ".join(parts))
+    for diagnostic in report.diagnostics:
+        if diagnostic.severity == "warning":
+            source = diagnostic.source
+            place = f"{source.file}:{source.line}: " if source else ""
+            advise(name, place + diagnostic.message, diagnostic.notes)
+
+
+def advise(name: str, text: str, notes: Sequence[str] = ()) -> None:
+    """Warn of something in a graph, unless another graph had it too."""
+    _say_once(logging.WARNING, "\n  ".join([f"{name}: {text}", *notes]), text)
 
 
 def warn(name: str, why: str, topic: str | None = None) -> None:

@@ -1,0 +1,121 @@
+"""Inductor's side: its options, its fusion, and its caches."""
+
+import shutil
+
+import pytest
+import torch
+from amp_opt.torch import _inductor, _internals, _summary, reports
+from judging import (
+    BF16,
+    F16,
+    F32,
+    Net,
+    assert_agrees,
+    compile_bare,
+    matmul_types,
+    ops,
+    run,
+)
+from torch._dynamo.utils import counters
+from torch._inductor import config, metrics
+from torch.nn import functional as F
+
+X = torch.randn(8, 16, generator=torch.Generator().manual_seed(0))
+
+
+def linear(self, x):
+    return F.linear(x, self.a.weight)
+
+
+def compile_anew(model, *inputs, **options):
+    """Act as a new process would. Returns the types that ran, and if the cache hit."""
+    torch.compiler.reset()
+    counters.clear()
+    _summary._history = _summary._History()
+    types = matmul_types(compile_bare(model, backend="inductor", **options), *inputs)
+    return set(types), counters["aot_autograd"]["autograd_cache_hit"] == 1
+
+
+def test_a_warm_compile_hits_the_cache_and_still_reports(said, tmp_path):
+    plain = Net(linear)
+    compile_anew(plain, X)
+    cold = reports()["Net.forward"].json["ops"]
+    assert compile_anew(plain, X + 1, report=tmp_path / "r.json") == ({F16}, True)
+    assert [op.type for op in ops()] == [op["type"] for op in cold]
+    assert len(said("ops in f16")) == 2 and (tmp_path / "r.json").exists()
+
+    shutil.rmtree(_internals.inductor_cache_folder() / "amp_opt")
+    assert compile_anew(plain, X)[0] == {F16} and reports()
+
+
+def test_the_cache_knows_the_options_and_the_build(tmp_path, monkeypatch):
+    plain, policy = Net(linear), tmp_path / "policy.json"
+    compile_anew(plain, X)
+    assert compile_anew(plain, X, dtype="bf16") == ({BF16}, False)
+    for text, types in (("{}", {F16}), ('{"deny": ["*"]}', {F32})):
+        policy.write_text(text)
+        assert compile_anew(plain, X, policy=policy) == (types, False)
+    monkeypatch.setattr(_inductor, "_compiler_version", lambda: [(0, 0)])
+    assert compile_anew(plain, X) == ({F16}, False)
+
+
+def test_the_cache_knows_the_examples():
+    plain = Net(linear)
+    assert compile_anew(plain, X)[0] == {F16}
+    assert compile_anew(plain, X * 1e6) == ({F32}, False)
+    assert compile_anew(plain, X)[0] == {F16}
+
+
+def test_the_cache_knows_of_an_enclosing_block():
+    plain = Net(linear)
+    compile_anew(plain, X)
+    with torch.autocast("cpu", enabled=False):
+        assert compile_anew(plain, X) == ({F32}, False)
+
+
+def test_both_back_ends_get_the_same_decisions_and_inductor_fuses_the_casts():
+    plain = Net(
+        lambda self, x: self.b(F.layer_norm(F.gelu(self.a(x)), (16,))).softmax(-1)
+    )
+
+    def kernels(model):
+        metrics.reset()
+        with config.patch(fx_graph_cache=False):
+            run(model, X)
+        return metrics.generated_kernel_count
+
+    def under_autocast(x):
+        with torch.autocast("cpu", F16):
+            return plain(x).float()
+
+    theirs = torch.compile(Net(lambda self, x: under_autocast(x)))
+    ours = compile_bare(plain, backend="inductor")
+    assert 0 < kernels(ours) <= kernels(theirs)
+    assert_agrees(ours, plain, X)
+    run(compile_bare(plain), X)
+    first, second = (
+        [(o.name, o.type) for o in r.ops] for r in list(reports().values())
+    )
+    assert first == second and ops("native_layer_norm_backward")
+
+
+def test_inductors_own_options_and_passes_go_on_to_it():
+    seen = []
+
+    def note(graph):
+        targets = {node.target for node in graph.nodes}
+        seen.append((config.max_fusion_size, torch.ops.aten.t.default in targets))
+
+    options = {"joint_custom_pre_pass": note, "max_fusion_size": 7}
+    compile_bare(Net(linear), backend="inductor", **options)(X)
+    assert seen == [(7, False)] and reports()
+
+
+def test_a_mode_goes_on_to_inductor(monkeypatch):
+    def stop(module, inputs, patches, *rest):
+        raise LookupError(patches)
+
+    monkeypatch.setattr(_internals, "compile_with_inductor", stop)
+    model = torch.compile(Net(), backend="amp_opt", mode="max-autotune-no-cudagraphs")
+    with pytest.raises(Exception, match="'max_autotune': True"):
+        model(X)

@@ -1,0 +1,110 @@
+"""What the user asks to have in f32 stays so, forward and backward."""
+
+import pytest
+import torch
+from judging import F16, F32, Net, assert_agrees, compile_bare, convert, matmul_types
+from torch.utils.checkpoint import checkpoint
+
+X = torch.randn(8, 16, generator=torch.Generator().manual_seed(0))
+# Of the layers a, b and c forward, then c, b and a backward.
+ONLY_B_WIDE = [F16, F32, F16, F16, F16, F32, F32, F16]
+
+
+def off():
+    return torch.autocast("cpu", enabled=False)
+
+
+def after_a_break(layer, x):
+    torch._dynamo.graph_break()
+    return layer(x)
+
+
+def in_a_block(self, x):
+    with off():
+        return self.b(x)
+
+
+def in_a_block_for_another_device(self, x):
+    with torch.autocast("cuda", enabled=False):
+        return self.b(x)
+
+
+def in_a_block_with_a_break(self, x):
+    with off():
+        torch._dynamo.graph_break()
+        return self.b(x)
+
+
+def in_a_block_whose_callee_breaks(self, x):
+    with off():
+        return after_a_break(self.b, x)
+
+
+def in_a_float_call(self, x):
+    return self.b(x.float())
+
+
+def in_a_to_call(self, x):
+    return self.b(x.to(torch.float32))
+
+
+def in_a_float_call_before_a_break(self, x):
+    return after_a_break(self.b, x.float())
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        in_a_block,
+        in_a_block_for_another_device,
+        in_a_block_with_a_break,
+        in_a_block_whose_callee_breaks,
+        in_a_float_call,
+        in_a_to_call,
+        in_a_float_call_before_a_break,
+    ],
+)
+def test_only_the_region_stays_f32(middle):
+    plain = Net(lambda self, x: self.c(middle(self, self.a(x).tanh())))
+    model = convert(plain)
+    assert_agrees(model, plain, X)
+    assert matmul_types(model, X) == ONLY_B_WIDE
+
+
+def test_inductor_keeps_the_region():
+    plain = Net(lambda self, x: self.c(in_a_block(self, self.a(x).tanh())))
+    assert sorted(matmul_types(convert(plain, "inductor"), X), key=str) == sorted(
+        ONLY_B_WIDE, key=str
+    )
+
+
+def test_a_checkpoint_inside_a_block():
+    def body(self, x):
+        with off():
+            x = checkpoint(self.a, x, use_reentrant=False)
+        return self.b(x)
+
+    assert matmul_types(convert(Net(body)), X) == [F32, F16, F16, F16, F32]
+
+
+def test_autocast_turned_on_again_inside_a_block():
+    def body(self, x):
+        with off():
+            x = self.a(x)
+            with torch.autocast("cpu", F16):
+                return self.b(x)
+
+    assert matmul_types(convert(Net(body)), X) == [F32, F16, F16, F16, F32]
+
+
+def test_a_move_between_devices_is_no_region():
+    model = convert(Net(lambda self, x: self.b(self.a(x).to(x.device))))
+    assert set(matmul_types(model, X)) == {F16}
+
+
+def test_a_graph_is_not_reused_across_the_edge_of_a_block():
+    model = compile_bare(Net())
+    assert set(matmul_types(model, X)) == {F16}
+    with off():
+        assert set(matmul_types(model, X)) == {F32}
+    assert set(matmul_types(model, X)) == {F16}
