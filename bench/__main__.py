@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from bench import calibration
+from bench import calibration, compile_time
 from bench.accuracy import command as accuracy
 from bench.cache import BenchError
 from bench.shapes import command as shapes
@@ -12,6 +12,7 @@ from bench.training import command as training
 BENCHMARKS = {
     "accuracy": (accuracy, "compare amp-opt with its peers on pretrained models"),
     "calibration": (calibration, "time --calibrate on samples of differing lengths"),
+    "compile": (compile_time, "time torch.compile on BERT-base, with and without us"),
     "shapes": (shapes, "break one number at a time in real networks, and check them"),
     "training": (training, "train small PyTorch models beside f32 and autocast"),
 }
