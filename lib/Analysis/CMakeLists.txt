@@ -56,6 +56,7 @@ amp_mlir_library(AmpAnalysis
   Shapes/Shapes.cpp
   Shapes/StrictRules.cpp
   Shapes/Symbols.cpp
+  Shapes/TorchRules.cpp
   Summary.cpp
   TypeGraph.cpp
   LINK AmpDialect MLIRAnalysis)

@@ -81,7 +81,7 @@ static double countTorchFlops(Operation *op, const ShapeAnalysis &shapes) {
   return 2 * elements(inputs[0]) / size(inputs[0], -1) * weights;
 }
 
-double amp::countFlops(Operation *op, const ShapeAnalysis &shapes) {
+static double countOwnFlops(Operation *op, const ShapeAnalysis &shapes) {
   if (!isContraction(op) || op->getNumOperands() < 2)
     return 0;
   if (isTorchOp(op))
@@ -107,6 +107,18 @@ double amp::countFlops(Operation *op, const ShapeAnalysis &shapes) {
   if (!shapes.get(op->getResult(0)).shape)
     return 2 * Symbols::kGuess * countElements(op->getOperand(1), shapes);
   return 2 * countElements(op->getResult(0), shapes) * inner;
+}
+
+/// A node of several layers is led by its last.
+double amp::countFlops(Operation *op, const ShapeAnalysis &shapes) {
+  double total = countOwnFlops(op, shapes);
+  Attribute number = total > 0 ? op->getAttr(kWholeAttr) : nullptr;
+  for (Operation *part = op->getPrevNode();
+       number && part &&
+       (getCompound(part) == number || isa<CastOp, ShapeOp>(part));
+       part = part->getPrevNode())
+    total += countOwnFlops(part, shapes);
+  return total;
 }
 
 double amp::countElements(Value value, const ShapeAnalysis &shapes) {

@@ -106,8 +106,12 @@ std::string amp::describeSource(Value value) {
     return describe(getWhole(op));
   auto argument = cast<BlockArgument>(value);
   Operation *owner = argument.getOwner()->getParentOp();
-  if (auto function = dyn_cast<func::FuncOp>(owner))
-    return "input '" + getInputName(function, argument.getArgNumber()) + "'";
+  if (auto function = dyn_cast<func::FuncOp>(owner)) {
+    auto role = function.getArgAttrOfType<StringAttr>(argument.getArgNumber(),
+                                                      kRoleAttr);
+    return (role ? role.str() : "input") + " '" +
+           getInputName(function, argument.getArgNumber()) + "'";
+  }
   return "body input " + std::to_string(argument.getArgNumber()) + " of " +
          describe(owner);
 }

@@ -57,9 +57,7 @@ struct Formatter {
     if (!source)
       return "";
     return indent + paint("-->", kBlue) + " " +
-           makePrintable(source->file + ":" + std::to_string(source->line) +
-                         (source->code.empty() ? "" : ": ") + source->code) +
-           "\n";
+           makePrintable(source->toString()) + "\n";
   }
 
   std::string format(const Message &message) const {

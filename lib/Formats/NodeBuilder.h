@@ -104,7 +104,8 @@ public:
     return make("concat", lists, intAttr("axis", 0));
   }
   /// The sizes of the axes from `start` up to `end`.
-  mlir::Value measure(Term x, int64_t start = 0, int64_t end = INT64_MAX);
+  virtual mlir::Value measure(Term x, int64_t start = 0,
+                              int64_t end = INT64_MAX);
 
   mlir::ImplicitLocOpBuilder b;
 

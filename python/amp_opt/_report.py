@@ -73,6 +73,7 @@ class Op:
     cause: str | None
     bounds: Range | None
     measured: Range | None
+    source: Source | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,7 @@ def _read_op(json: Json) -> Any:
         flops=json["flops"] if isinstance(json["flops"], int) else float(json["flops"]),
         bounds=_read_range(json["bounds"]),
         measured=_read_range(json["measured"]),
+        source=_fill(Source, json.get("source")),
     )
 
 

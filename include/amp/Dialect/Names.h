@@ -90,6 +90,11 @@ struct SourceLine {
   /// The line's text, or empty.
   std::string code;
   bool operator==(const SourceLine &) const = default;
+  /// "net.py:3: y = x + 1".
+  std::string toString() const {
+    return file + ":" + std::to_string(line) + (code.empty() ? "" : ": ") +
+           code;
+  }
 };
 /// The location of a node, which is its name and perhaps its line.
 mlir::Location locateNode(mlir::MLIRContext *context, llvm::StringRef name,

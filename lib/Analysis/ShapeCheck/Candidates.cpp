@@ -65,6 +65,10 @@ static double getNumber(const SizeStep &step) {
   std::optional<int64_t> constant = step.value.integer.getConstant();
   if (step.kind != SizeStep::Kind::Weight && step.kind != SizeStep::Kind::Given)
     return NAN;
+  // Where a node measures a tensor itself, the user has no number to change.
+  if (auto measure = step.op->getOperand(step.operand).getDefiningOp<ShapeOp>();
+      measure && isPart(measure))
+    return NAN;
   return constant ? static_cast<double>(*constant)
                   : step.value.real.value_or(NAN);
 }
@@ -236,7 +240,7 @@ void Proposer::regroup(ReshapeOp op) {
       (cuts >> axis & 1 ? target.emplace_back(1) : target.back()) *= size;
     Guess guess;
     for (auto [axis, size, old] : llvm::enumerate(target, *stated)) {
-      if (!old.integer.is(size))
+      if (!old.integer.is(size) && !old.integer.is(-1))
         guess.amendments.push_back({SizeStep::Kind::Given, op, 1,
                                     static_cast<unsigned>(axis),
                                     static_cast<double>(size)});

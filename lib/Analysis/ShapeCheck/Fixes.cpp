@@ -52,7 +52,8 @@ std::optional<ShapeAnalysis> FixFinder::analyse(ArrayRef<Amendment> amendments,
 static bool hasChannelsLast(Operation *op) {
   return getCompound(op) &&
          (isa<ResizeOp>(op) ? getSourceType(op).starts_with("Resize")
-                            : isInner(op->getOperand(0)));
+                            : isInner(op->getOperand(0)) &&
+                                  !getSourceType(op).starts_with("aten."));
 }
 
 /// "to 64x64 (512 / 8)".
@@ -115,6 +116,11 @@ static std::string describeWeight(const ShapeAnalysis &shapes,
       return llvm::formatv("a filter for {0} input channels",
                            count * conv.getGroup());
   }
+  if (getSourceType(change.op) == "aten.linear" &&
+      isa<GemmOp, MatmulOp>(change.op) && change.operand == 1)
+    return llvm::formatv("{0} {1} features", count,
+                         change.index == isa<GemmOp>(change.op) ? "input"
+                                                                : "output");
   Shape sizes = *shapes.get(weight).shape;
   sizes[change.index] = count;
   return llvm::formatv("{0} {1} as input {2}",

@@ -336,7 +336,10 @@ std::string Teller::tellStep(unsigned id) {
     return llvm::formatv("{0} is axis {1} of input '{2}'", show(id), step.index,
                          getInputName(shapes.getFunction(), step.operand));
   case Kind::Stored:
-    return show(id) + " is a size of " + describe(step.op);
+    return show(id) + " is a size of " +
+           (step.op ? describe(step.op)
+                    : describeSource(
+                          shapes.getFunction().getArgument(step.operand)));
   case Kind::Weight:
     return step.op == error.op ? "" : tellWeight(id);
   case Kind::Literal:

@@ -2,6 +2,7 @@
 
 #include "Rule.h"
 #include "amp/Dialect/Geometry.h"
+#include "amp/Dialect/Names.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -195,7 +196,8 @@ void amp::slide(ShapeRule &rule, const Shape &input, const Dim &channels,
     axis.stride = rule.getStride(index, axis.stride);
     Dim next = getOutputSize(rule.symbols, axis, size);
     int64_t least = axis.getSpan() - axis.padBefore - axis.padAfter;
-    if (next.is(0) && !size.is(0) && !isa<ConvOp>(rule.op)) {
+    if (next.is(0) && !size.is(0) && !isa<ConvOp>(rule.op) &&
+        !rule.op->hasAttr(kStrictAttr)) {
       // Runtimes disagree on a pool that overhangs by less than a stride.
       next = {};
     } else if (next.getConstant().value_or(1) < (size.is(0) ? 0 : 1)) {

@@ -2,6 +2,7 @@
 // constants and names, so it is probed for how results depend on operands.
 
 #include "Rule.h"
+#include "amp/Dialect/Names.h"
 
 #include <thread>
 
@@ -220,6 +221,10 @@ void amp::inferForeignShape(ShapeRule &rule) {
   auto foreign = dyn_cast<ForeignOp>(op);
   if (foreign && foreign.getFormat() == "onnx" &&
       (applyOnnxRule(rule) || rule.hasFailed()))
+    return;
+  if (foreign && foreign.getFormat() == kTorchFormat)
+    applyTorchRule(rule);
+  if (rule.hasFailed())
     return;
   Oracle oracle{op};
   if (foreign)

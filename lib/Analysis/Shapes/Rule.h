@@ -132,6 +132,8 @@ void inferArithmetic(ShapeRule &rule);
 void inferForeignShape(ShapeRule &rule);
 /// What ONNX's inference leaves unchecked. True if it has given the results.
 bool applyOnnxRule(ShapeRule &rule);
+/// Gives the results that it can, and leaves the others to their annotations.
+void applyTorchRule(ShapeRule &rule);
 /// Checks a convolution's channels, groups and bias.
 void checkChannels(ShapeRule &rule, const Dim &given, const Shape &filter,
                    int64_t groups);

@@ -1,5 +1,6 @@
 // Walks a function, and applies each op's shape rule.
 
+#include "Roles.h"
 #include "Rule.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
@@ -95,7 +96,10 @@ void ShapeAnalysis::setInput(BlockArgument argument) {
                      : llvm::formatv("axis {0} of '{1}'", axis, input).str()});
       inputSizes[symbol].axes.emplace_back(number, axis);
     }
-    size = record(size, {SizeStep::Kind::Input, nullptr, number, axis});
+    bool isWeight = getRole(argument) == "parameter" && size.getConstant();
+    size =
+        record(size, {isWeight ? SizeStep::Kind::Stored : SizeStep::Kind::Input,
+                      nullptr, number, axis});
   }
   set(argument, std::move(known));
 }

@@ -115,10 +115,13 @@ static Array evaluateConv(const Call &call, const Dims &shape) {
 static Array reduceWindows(const Call &call, const char *reduction, Array input,
                            const Dims &shape, double fill, double beyond) {
   auto window = resolveAxes(call, call.getInts("kernel_shape"));
+  for (auto [i, axis] : llvm::enumerate(window))
+    input = padAxis(input, static_cast<int64_t>(i) + 2, axis.padBefore,
+                    axis.padAfter, makeScalar(fill, input.type));
+  // Only now, since a corner that is beyond on one axis is no padding on
+  // another.
   for (auto [i, axis] : llvm::enumerate(window)) {
     auto at = static_cast<int64_t>(i) + 2;
-    input = padAxis(input, at, axis.padBefore, axis.padAfter,
-                    makeScalar(fill, input.type));
     int64_t reach = (shape[at] - 1) * axis.stride + axis.getSpan();
     input = padAxis(input, at, 0, std::max<int64_t>(reach - input.dims[at], 0),
                     makeScalar(beyond, input.type));

@@ -59,6 +59,8 @@ static std::string giveRanges(const Job &job, const Node &node) {
 static void printStep(const Job &job, const Node &node, llvm::StringRef lead) {
   printLine(lead + describe(node) + " is " + node.type + ": " +
             giveReason(job.outcome, node));
+  if (node.line)
+    printLine("    --> " + node.line->toString());
   if (std::string ranges = giveRanges(job, node); !ranges.empty())
     printLine("    range: " + ranges);
 }

@@ -139,6 +139,7 @@ void GraphRecorder::visit(Operation *op) {
     outcome.tensorBytes += node.bytes;
   if (kind == Kind::Op) {
     readDecision(op, node);
+    node.line = getSourceLine(op->getLoc());
     node.flops = node.precision ? countFlops(op, shapes) : 0;
   } else if (kind != Kind::Constant) {
     node.from = formatType(getElementType(op->getOperand(0)));

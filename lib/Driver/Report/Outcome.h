@@ -3,6 +3,7 @@
 
 #include "amp/Analysis/PaintLog.h"
 #include "amp/Analysis/Summary.h"
+#include "amp/Dialect/Names.h"
 #include "amp/Driver/Driver.h"
 
 namespace amp {
@@ -30,6 +31,7 @@ struct Outcome {
     /// scopes that its exporter noted.
     llvm::SmallVector<std::string, 1> tensors;
     std::string scope;
+    std::optional<SourceLine> line;
     /// The float type that it works in, if any.
     FloatSet precision = 0;
     /// It has no schema, so nothing may change its types.

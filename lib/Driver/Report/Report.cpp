@@ -30,6 +30,14 @@ static Json makeText(llvm::StringRef text) {
   return text.empty() ? Json() : Json(text.str());
 }
 
+static Json makeSource(const std::optional<SourceLine> &source) {
+  if (!source)
+    return nullptr;
+  return {{"file", source->file},
+          {"line", source->line},
+          {"code", makeText(source->code)}};
+}
+
 static const char *getName(Ground ground) {
   switch (ground) {
   case Ground::List:
@@ -76,6 +84,7 @@ Json report::makeNodeJson(const Job &job, const Outcome &outcome,
       {"bounds", makeRange(node.bounds)},
       {"measured", makeRange(getMeasuredRange(job, node))},
       {"flops", makeCount(node.flops)},
+      {"source", makeSource(node.line)},
       {"help", makeText(findRemedy(job, node))}};
 }
 
@@ -175,14 +184,6 @@ static Json makeSummary(const Job &job) {
            makeCount((transformed ? job.arrival : after).tensorBytes)},
           {"tensor_bytes_after", makeCount(after.tensorBytes)},
           {"notes", std::move(notes)}};
-}
-
-static Json makeSource(const std::optional<SourceLine> &source) {
-  if (!source)
-    return nullptr;
-  return {{"file", source->file},
-          {"line", source->line},
-          {"code", makeText(source->code)}};
 }
 
 Json report::makeOverview(const Job &job, ExitStatus status) {

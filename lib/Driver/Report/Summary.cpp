@@ -85,9 +85,13 @@ std::vector<WideGroup> NoteWriter::groupWideOps(Filter filter) const {
   using Key = std::pair<std::optional<Ground>, llvm::StringRef>;
   std::map<Key, size_t> indices;
   std::vector<WideGroup> groups;
-  for (const Node &node : outcome.getOps()) {
-    if (!node.isWide() || !filter(node))
+  for (const Node &op : outcome.getOps()) {
+    if (!op.isWide() || !filter(op))
       continue;
+    // A backward contraction is wide for its forward one's reason.
+    bool follows = op.ground == Ground::FedFromWide && op.cause &&
+                   isHeavy(op) && isHeavy(outcome.nodes[*op.cause]);
+    const Node &node = follows ? outcome.nodes[*op.cause] : op;
     // Most reasons name a neighbour or a value, and so would never repeat.
     bool repeats = !node.ground || node.ground == Ground::UserList ||
                    node.ground == Ground::Unlisted;
@@ -99,7 +103,7 @@ std::vector<WideGroup> NoteWriter::groupWideOps(Filter filter) const {
     if (node.flops > group.example->flops)
       group.example = &node;
     group.count += 1;
-    group.flops += node.flops;
+    group.flops += op.flops;
   }
   llvm::stable_sort(groups, [](const WideGroup &a, const WideGroup &b) {
     return std::pair(a.flops, a.count) > std::pair(b.flops, b.count);

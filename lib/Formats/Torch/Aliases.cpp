@@ -5,6 +5,11 @@
 
 namespace amp::torch {
 
+bool isConversion(const Node &node) {
+  return llvm::is_contained<ArrayRef<StringRef>>(
+      {"_to_copy", "prims.convert_element_type", "to", "type_as"}, node.base);
+}
+
 bool isAssertion(const Node &node) {
   return node.base.starts_with("_assert_") ||
          node.base.starts_with("sym_constrain_range");
@@ -66,6 +71,8 @@ public:
   void visit(Graph &graph);
   void define(Variable *variable, Variable *parent = nullptr);
 
+  void judgeCopies();
+
   size_t position = 0;
 
 private:
@@ -73,6 +80,8 @@ private:
   void visitOp(Node &node);
 
   std::deque<Storage> &storages;
+  /// The conversions that copy, each with its position.
+  std::vector<std::pair<Node *, size_t>> copies;
 };
 } // namespace
 
@@ -131,11 +140,21 @@ void AliasFinder::visitOp(Node &node) {
   node.written = findWritten(node, isKnown);
   for (Variable *target : node.written) {
     Storage &storage = *target->storage;
+    storage.writtenAt.push_back(position);
     storage.isShared |= storage.isInput || storage.lastRead > position;
     storage.isExact &= node.written.size() == 1 && node.outputs.size() == 1 &&
                        aliasing == Aliasing::Never;
   }
   Variable *self = node.getSelf();
+  if (Variable *result = node.outputs.size() == 1 ? node.outputs[0] : nullptr;
+      self && result && result->isTensor && isConversion(node) &&
+      node.written.empty() &&
+      (result->element != self->element || node.base == "_to_copy" ||
+       (node.findItem("copy") && node.findItem("copy")->integer))) {
+    copies.emplace_back(&node, position);
+    ++self->storage->copies;
+    return define(result);
+  }
   if (self && aliasing == Aliasing::ByLayout)
     self->storage->isShared = true;
   Variable *parent =
@@ -176,6 +195,26 @@ void AliasFinder::visit(Graph &graph) {
   ++position;
 }
 
+/// The passes may remove a conversion, merge it with another, or move it to its
+/// first reader. Where that is safe, its source takes on its reads and writes.
+void AliasFinder::judgeCopies() {
+  for (auto [node, at] : llvm::reverse(copies)) {
+    Storage &from = *node->getSelf()->storage, &to = *node->outputs[0]->storage;
+    bool sourceChanges =
+        llvm::any_of(from.writtenAt, [&, at = at](size_t write) {
+          return write > at && write <= to.lastRead;
+        });
+    bool isTakenOver = !from.isInput && !from.isShared && from.lastRead <= at &&
+                       from.copies == 1;
+    node->mustCopy = sourceChanges ||
+                     ((to.isShared || !to.writtenAt.empty()) && !isTakenOver);
+    if (node->mustCopy)
+      continue;
+    from.lastRead = std::max(from.lastRead, to.lastRead);
+    llvm::append_range(from.writtenAt, to.writtenAt);
+  }
+}
+
 void findAliases(Graph &graph, std::deque<Storage> &storages) {
   AliasFinder finder(storages);
   finder.findReads(graph);
@@ -186,6 +225,7 @@ void findAliases(Graph &graph, std::deque<Storage> &storages) {
       input->storage->isInput = true;
   }
   finder.visit(graph);
+  finder.judgeCopies();
 }
 
 } // namespace amp::torch

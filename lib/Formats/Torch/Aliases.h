@@ -15,7 +15,11 @@ struct Storage {
   bool isShared = false;
   /// It is known which of its elements each name has, and what is written.
   bool isExact = true;
+  /// Positions in the program.
   size_t lastRead = 0;
+  std::vector<size_t> writtenAt;
+  /// How many conversions copy it.
+  size_t copies = 0;
 
   // From the import.
   /// Each write's target and result.
@@ -28,6 +32,8 @@ struct Storage {
 /// Fills in each variable's storage and each node's writes.
 void findAliases(Graph &graph, std::deque<Storage> &storages);
 
+/// It gives its first argument another dtype, device or layout.
+bool isConversion(const Node &node);
 /// It only checks what is known of a tensor or a size.
 bool isAssertion(const Node &node);
 /// It runs its one graph once, and has no effect on types.

@@ -19,6 +19,7 @@ amp_mlir_library(AmpTorch
   LowerLayers.cpp
   LowerMath.cpp
   LowerNorms.cpp
+  LowerRecurrent.cpp
   LowerReductions.cpp
   LowerSizes.cpp
   LowerViews.cpp

@@ -90,10 +90,10 @@ Value Importer::readAgain(Variable &variable, Value stale, Node &reader) {
         "foreign", Term(stale),
         {n.textAttr("kind", reader.op), n.textAttr("format", kTorchFormat),
          n.attr("parameters",
-                n.b.getDictionaryAttr(n.textAttr("obstacle", obstacle)))},
+                n.b.getDictionaryAttr({n.textAttr("obstacle", obstacle),
+                                       n.intAttr("keeps_shape", 1)}))},
         variable.element);
     fresh = op->getResult(0);
-    fresh.setType(getType(variable));
   }
   seal(n, Role::Hidden);
   return fresh;

@@ -15,11 +15,6 @@ static StringRef getMethod(const Node &node) {
   return text.drop_front(text.find_last_of(";.") + 1);
 }
 
-static bool isConversion(const Node &node) {
-  return llvm::is_contained<ArrayRef<StringRef>>(
-      {"_to_copy", "prims.convert_element_type", "to", "type_as"}, node.base);
-}
-
 /// Whether a call of the user's begins or ends a region in f32, if either.
 static StringRef findRegionMark(const Node &node, Location location) {
   static constexpr std::array<StringRef, 6> kMethods = {
@@ -67,8 +62,8 @@ bool Importer::importCast(Node &node) {
   static constexpr int64_t kPreserveFormat = 4;
   Variable *from = node.getSelf(),
            *to = node.outputs.size() == 1 ? node.outputs[0] : nullptr;
-  if (!isConversion(node) || !getMethod(node).empty() || !from || !to ||
-      !to->isTensor)
+  if (!isConversion(node) || node.mustCopy || !getMethod(node).empty() ||
+      !from || !to || !to->isTensor)
     return false;
   const Item *format = node.findItem("memory_format"),
              *copy = node.findItem("copy"), *pin = node.findItem("pin_memory");
@@ -95,7 +90,15 @@ Values Importer::lower(Lowering &lowering) {
               return !output || isPlainElement(output->element);
             }));
     Values values = (*lowerer)(lowering);
-    require(values.size() <= node.outputs.size() && !lowering.made.empty());
+    require(!values.empty() && !lowering.made.empty());
+    // An op in place raises where its result would outgrow its target.
+    if (node.isInPlace && node.outputs[0] && !node.outputs[0]->sizes) {
+      lowering.leader =
+          lowering.leader ? lowering.leader : lowering.made.back().op;
+      values[0] = lowering.make("expand",
+                                {values[0], lowering.measure(lowering.self())},
+                                lowering.strict());
+    }
     for (size_t index = values.size(); index < node.outputs.size(); ++index)
       require(!lowering.isRead(index));
     return values;
@@ -192,6 +195,8 @@ Operation *Importer::importForeign(Node &node, bool isFixed) {
   if (const Item *transposed = node.findItem("transposed"))
     parameters.set("transposed",
                    builder.getI64IntegerAttr(transposed->integer));
+  if (keepsShape(node.base))
+    parameters.set("keeps_shape", builder.getI64IntegerAttr(1));
   if (findLowerer(node.base))
     parameters.set("obstacle",
                    builder.getStringAttr(
@@ -199,10 +204,11 @@ Operation *Importer::importForeign(Node &node, bool isFixed) {
   if (!parameters.empty())
     state.addAttribute("parameters", parameters.getDictionary(context));
   if (rule) {
-    node.statesType = node.findItem("dtype") || node.findItem("input_dtype");
+    node.statesType = rule->list != "none" &&
+                      (node.findItem("dtype") || node.findItem("input_dtype"));
     state.addAttribute(kListedAttr, builder.getStringAttr(rule->list));
     state.addAttribute(kSignatureAttr,
-                       isFixed
+                       isFixed || rule->list == "none"
                            ? SignatureAttr::get(context, node.op, {}, {}, {})
                            : SignatureAttr::get(context, node.op, inputs,
                                                 results, {kAnyFloat, kF32}));

@@ -52,7 +52,10 @@ static Indexing readIndexing(Lowering &n) {
       continue;
     }
     require(rank > 0);
-    Value positions = findNonZero(n, n.in(item));
+    Value mask =
+        n.make("reshape", {n.in(item), n.measure(n.self(), axis, axis + rank)},
+               {n.intAttr("allowzero", 1), n.strict()});
+    Value positions = findNonZero(n, mask);
     for (int64_t row : llvm::seq(rank)) {
       found.axes.push_back(axis++);
       found.indices.push_back(n.gather(positions, n.integer(row), 0));

@@ -100,7 +100,9 @@ static Value lowerPool(Lowering &n) {
       n.intsAttr("kernel_shape", kernel),
       n.intsAttr("strides",
                  n.has("stride") ? n.getEach("stride", spatial) : kernel),
-      getPads(n, spatial), n.intAttr("ceil_mode", n.getFlag("ceil_mode")),
+      n.strict(),
+      getPads(n, spatial),
+      n.intAttr("ceil_mode", n.getFlag("ceil_mode")),
       isMax ? n.intsAttr("dilations", n.getEach("dilation", spatial, 1))
             : n.intAttr("count_include_pad",
                         n.getFlag("count_include_pad", true))};
@@ -205,12 +207,11 @@ static Value lowerUpsample(Lowering &n) {
 static Value lowerGridSample(Lowering &n) {
   static constexpr std::array kModes = {"linear", "nearest", "cubic"},
                               kPaddings = {"zeros", "border", "reflection"};
-  Value result = n.makeOnnx(
+  return n.makeOnnx(
       "GridSample", {n.self(), n.in("grid")},
       {n.textAttr("mode", kModes[n.getAxis("interpolation_mode", {}, 3)]),
        n.textAttr("padding_mode", kPaddings[n.getAxis("padding_mode", {}, 3)]),
        n.intAttr("align_corners", n.getFlag("align_corners"))});
-  return result;
 }
 
 /// The CPU's kernels add an f32 mask as it is. A GPU's want the query's type.
@@ -222,6 +223,7 @@ static Value lowerAttention(Lowering &n) {
   SmallVector<Term> operands = {n.self(), n.in("key"), n.in("value")};
   for (Term &operand : operands)
     operand = added.empty() ? operand : n.unsqueeze(operand, added);
+  Value isMasked;
   if (StringRef name = n.has("attn_bias") ? "attn_bias" : "attn_mask";
       n.has(name)) {
     Term mask = n.in(name);
@@ -232,6 +234,14 @@ static Value lowerAttention(Lowering &n) {
     Value scores =
         n.concat({n.sizeOf(operands[0], 2), n.sizeOf(operands[1], 2)});
     operands.push_back(mark(n.make("expand", {mark(mask), scores})));
+    // A row that is masked whole gives zeros, where ONNX gives NaN.
+    bool isBoolean = n.getElement(mask).isInteger(1);
+    Term greatest = mark(
+        n.make("reduce_max",
+               {isBoolean ? n.toIndex(operands[3]) : operands[3], n.ints(-1)}));
+    isMasked = n.compare(
+        "equal", greatest,
+        mark(n.number(isBoolean ? 0 : -INFINITY, n.getElement(greatest))));
   }
   SmallVector<NamedAttribute> parameters = {
       n.intAttr("is_causal", n.getFlag("is_causal"))};
@@ -240,6 +250,8 @@ static Value lowerAttention(Lowering &n) {
         n.realAttr("scale", static_cast<float>(n.getReal("scale"))));
   Value result = n.lead(n.makeOnnx("Attention", operands, parameters));
   n.leader->setAttr("version", n.b.getI64IntegerAttr(kAttentionVersion));
+  if (isMasked)
+    result = n.where(isMasked, n.number(0, n.getElement(result)), result);
   return added.empty() ? result : n.make("squeeze", {result, n.ints(added)});
 }
 

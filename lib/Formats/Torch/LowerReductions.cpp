@@ -88,7 +88,8 @@ static Value lowerSoftmax(Lowering &n) {
   require(!n.getFlag("half_to_float"));
   n.node.statesType = n.has("dtype");
   Term x = n.promoteSelf();
-  int64_t axis = n.getAxis("dim");
+  require(n.rank() > 0);
+  int64_t axis = n.getInt("dim");
   Value y = n.lead(
       n.make(StringRef(n.node.base).contains("log") ? "log_softmax" : "softmax",
              x, n.intAttr("axis", axis)));
@@ -120,8 +121,10 @@ void addReductionLowerers(Lowerers &all) {
                           {"prod", "reduce_prod"},
                           {"logsumexp", "reduce_log_sum_exp"}})
     all.add(op, [name](Lowering &n) {
-      n.node.statesType = n.has("dtype");
-      return reduce(n, name, n.promoteSelf());
+      // Told its type, it widens as it reads, and needs no copy.
+      n.node.statesType = n.node.base != "logsumexp";
+      return reduce(n, name,
+                    n.node.statesType ? n.adapt("self") : n.promoteSelf());
     });
   all.addMany("amax amin max min", lowerExtreme);
   all.add("argmax argmin", [](Lowering &n) {
@@ -129,8 +132,10 @@ void addReductionLowerers(Lowerers &all) {
                        n.self());
   });
   all.add("all any", [](Lowering &n) {
-    require(n.getOutput().isInteger(1) &&
-            (n.has("dim") || n.node.overload != "dims"));
+    require(n.getOutput().isInteger(1));
+    // Only here does an empty list mean no axes.
+    if (const Argument *axes = n.node.find("dim"); axes && axes->items.empty())
+      return n.make("identity", n.promoteSelf());
     // Counting what breaks the rule is right for no elements too.
     bool isAll = n.node.base == "all";
     Term x = n.promoteSelf();

@@ -96,21 +96,21 @@ static Value lowerJoin(Lowering &n) {
   return n.join(parts, axis);
 }
 
-static Values split(Lowering &n, Value sizes, int64_t axis) {
-  require(!n.node.outputs.empty());
-  n.leader = n.makeOp(
-      "split", {n.self(), sizes}, n.intAttr("axis", axis),
-      SmallVector<Type>(n.node.outputs.size(), n.getElement(n.self())));
+static Values split(Lowering &n, Value sizes, int64_t axis, size_t count) {
+  require(count > 0);
+  n.leader = n.makeOp("split", {n.self(), sizes}, n.intAttr("axis", axis),
+                      SmallVector<Type>(count, n.getElement(n.self())));
   return n.leader->getResults();
 }
 
 /// The number of parts is fixed at export, and the last takes the rest.
 static Values lowerSplit(Lowering &n) {
   int64_t axis = n.getAxis("dim", 0), count = std::ssize(n.node.outputs);
-  if (n.node.find("split_sizes") || n.node.overload == "sizes")
-    return split(
-        n, n.sizes(n.node.find("split_sizes") ? "split_sizes" : "split_size"),
-        axis);
+  if (n.node.find("split_sizes") || n.node.overload == "sizes") {
+    ArrayRef<Item> sizes =
+        n.list(n.node.find("split_sizes") ? "split_sizes" : "split_size");
+    return split(n, n.sizes(sizes), axis, sizes.size());
+  }
   Value total = n.sizeOf(n.self(), axis), each;
   if (n.has("chunks")) {
     int64_t chunks = n.getEach("chunks", 1)[0];
@@ -122,13 +122,14 @@ static Values lowerSplit(Lowering &n) {
   SmallVector<Term> sizes(std::max<int64_t>(count - 1, 0), each);
   sizes.push_back(
       n.make("sub", {total, n.make("mul", {each, n.ints(count - 1)})}));
-  return split(n, n.concat(sizes), axis);
+  return split(n, n.concat(sizes), axis, count);
 }
 
 static Values lowerUnbind(Lowering &n) {
   int64_t axis = n.getAxis("dim", 0);
   return llvm::map_to_vector(
-      split(n, n.ints(Ints(n.node.outputs.size(), 1)), axis),
+      split(n, n.ints(Ints(n.node.outputs.size(), 1)), axis,
+            n.node.outputs.size()),
       [&](Value part) { return n.make("squeeze", {part, n.ints(axis)}); });
 }
 
@@ -223,6 +224,18 @@ void addViewLowerers(Lowerers &all) {
   all.add("broadcast_to expand", lowerExpand);
   all.add("expand_as", [](Lowering &n) {
     return n.make("expand", {n.self(), n.measure(n.in("other"))});
+  });
+  all.addMany("broadcast_tensors", [](Lowering &n) {
+    auto tensors = llvm::map_to_vector(n.node.getTensors(),
+                                       [&](Item *item) { return n.in(*item); });
+    Value common = n.integer(0);
+    for (Term tensor : tensors) {
+      require(n.getElement(tensor) == n.getOutput());
+      common = n.make("expand", {common, n.measure(tensor)});
+    }
+    return llvm::map_to_vector(tensors, [&](Term tensor) {
+      return n.make("expand", {tensor, n.measure(common)});
+    });
   });
   all.add("repeat tile", lowerRepeat);
   all.add("cat concat concatenate stack", lowerJoin);

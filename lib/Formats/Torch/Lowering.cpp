@@ -21,8 +21,8 @@ const Lowerer *findLowerer(StringRef base) {
   static const Lowerers kAll = [] {
     Lowerers all;
     for (auto add : {addFactoryLowerers, addIndexingLowerers, addLayerLowerers,
-                     addMathLowerers, addNormLowerers, addReductionLowerers,
-                     addSizeLowerers, addViewLowerers})
+                     addMathLowerers, addNormLowerers, addRecurrentLowerers,
+                     addReductionLowerers, addSizeLowerers, addViewLowerers})
       add(all);
     return all;
   }();
@@ -195,6 +195,17 @@ Value Lowering::sizes(ArrayRef<Item> given) {
             !item.isTensor());
     return unsqueeze(item.use.source, 0);
   }));
+}
+
+Value Lowering::measure(Term x, int64_t start, int64_t end) {
+  Value source = x.value;
+  while (source.getDefiningOp<CastOp>())
+    source = source.getDefiningOp()->getOperand(0);
+  ElementsAttr elements = getConstant(source);
+  if (!elements || start < 0 || end < 0)
+    return NodeBuilder::measure(x, start, end);
+  ArrayRef<int64_t> all = elements.getShapedType().getShape().take_front(end);
+  return ints(all.drop_front(std::min<size_t>(start, all.size())));
 }
 
 Value Lowering::countTo(Term count) {

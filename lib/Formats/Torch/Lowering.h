@@ -78,6 +78,8 @@ public:
     return has(name) ? sizes(name) : ints(otherwise);
   }
   Value sizes(ArrayRef<Item> items);
+  /// A weight is not read for its sizes, which would keep it from narrowing.
+  Value measure(Term x, int64_t start = 0, int64_t end = INT64_MAX) override;
   Value sizeOf(Term x, int64_t axis) { return measure(x, axis, axis + 1); }
   /// 0, 1 and so on, for a count that is a scalar or a vector of one.
   Value countTo(Term count);
@@ -123,6 +125,7 @@ void addIndexingLowerers(Lowerers &all);
 void addLayerLowerers(Lowerers &all);
 void addMathLowerers(Lowerers &all);
 void addNormLowerers(Lowerers &all);
+void addRecurrentLowerers(Lowerers &all);
 void addReductionLowerers(Lowerers &all);
 void addSizeLowerers(Lowerers &all);
 void addViewLowerers(Lowerers &all);

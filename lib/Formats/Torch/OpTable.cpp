@@ -1,5 +1,7 @@
 #include "OpTable.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace amp::torch {
 
 static constexpr llvm::StringLiteral kText =
@@ -11,6 +13,7 @@ struct Table {
   Table();
   llvm::StringMap<OpRule> rules;
   llvm::StringMap<Aliasing> aliasing;
+  llvm::StringSet<> keepingShape;
 };
 } // namespace
 
@@ -37,6 +40,8 @@ Table::Table() {
     for (StringRef name : names)
       if (kinds.contains(section))
         aliasing[name] = kinds[section];
+      else if (section == "keeps its shape")
+        keepingShape.insert(name);
       else
         rules[name] = rule;
   }
@@ -49,6 +54,10 @@ static const Table &getTable() {
 
 Aliasing getAliasing(StringRef base) {
   return getTable().aliasing.lookup(base);
+}
+
+bool keepsShape(StringRef base) {
+  return getTable().keepingShape.contains(base);
 }
 
 const OpRule *findOpRule(StringRef base) {

@@ -16,6 +16,9 @@ enum class Aliasing : uint8_t {
 };
 Aliasing getAliasing(StringRef base);
 
+/// Whether its first result has the shape of its first tensor.
+bool keepsShape(StringRef base);
+
 /// For an op that has no typed form, or cannot take it.
 struct OpRule {
   StringRef list;

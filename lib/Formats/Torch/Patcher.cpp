@@ -93,6 +93,16 @@ static Json makeDtype(Type element) {
   return {{"as_scalar_type", exportElement(element)}};
 }
 
+static void setArgument(Json &node, const char *name, Json value) {
+  for (Json &input : node["inputs"])
+    if (input["name"] == name) {
+      input["arg"] = std::move(value);
+      return;
+    }
+  node["inputs"].push_back(
+      {{"name", name}, {"arg", std::move(value)}, {"kind", kKeyword}});
+}
+
 std::string GraphPatcher::makeName(StringRef stem, Type element) {
   std::string base = llvm::formatv("{0}_{1}", stem, element), name = base;
   for (int count = 1; !taken.insert(name).second; ++count)
@@ -234,19 +244,17 @@ void GraphPatcher::stateType(Node &node, bool inputChanged) {
     element = index.getElement(node.arguments[0].items[0].use.sourceId);
   if (!element || !(inputChanged || element != result->element))
     return;
-  Json &inputs = (*node.json)["inputs"];
-  bool followsOther = node.find("other") != nullptr;
-  if (followsOther)
-    (*node.json)["target"] = "torch.ops.aten.to.dtype";
-  for (Json &input : inputs)
-    if (input["name"] == "dtype" || input["name"] == "input_dtype" ||
-        input["name"] == "other") {
-      input["name"] = followsOther ? Json("dtype") : input["name"];
-      input["arg"] = makeDtype(element);
-      return;
-    }
-  inputs.push_back(
-      {{"name", "dtype"}, {"arg", makeDtype(element)}, {"kind", kKeyword}});
+  Json &json = *node.json;
+  if (node.find("other")) {
+    json["target"] = "torch.ops.aten.to.dtype";
+    json["inputs"][node.find("other") - node.arguments.data()]["name"] =
+        "dtype";
+  }
+  setArgument(json, node.find("input_dtype") ? "input_dtype" : "dtype",
+              makeDtype(element));
+  // Between equal types these would give their input itself.
+  if (node.mustCopy && (node.base == "to" || node.base == "type_as"))
+    setArgument(json, "copy", {{"as_bool", true}});
 }
 
 void GraphPatcher::patch(Node &node) {
@@ -290,7 +298,9 @@ void GraphPatcher::run() {
       bind(*input);
   const Node *last = nullptr;
   for (Node &node : graph.nodes) {
-    if (!node.isCast)
+    if (node.isCast)
+      resolve(node.arguments[0].items[0], &node);
+    else
       patch(node);
     last = &node;
   }

@@ -111,6 +111,8 @@ struct Node {
 
   /// What it writes to, from Aliases.h.
   SmallVector<Variable *, 0> written;
+  /// It is a conversion, and a write would show if it made no copy.
+  bool mustCopy = false;
 
   // From the import.
   /// It is a cast that the passes place afresh.

@@ -18,12 +18,15 @@ Weights::Weights(Archive &archive) : archive(archive) {
                 name = llvm::formatv("{0}model_{1}_config.json", folder, kind);
     if (!archive.has(name))
       continue;
-    Json &index = *(indexes[name] = std::make_unique<Json>(
-                        parseJson(*archive.read(name), name)));
+    Bytes text = archive.read(name);
+    // It reports what is wrong with the text.
+    parseJson(*text, name);
+    Index &index =
+        *(indexes[name] = std::make_unique<Index>(Index::parse(*text)));
     try {
-      for (auto &[key, entry] : index.at("config").get_ref<Json::object_t &>())
+      for (auto &[key, entry] : index.at("config").get_ref<Index::object_t &>())
         entries[key] = {&entry, folder, entry.at("path_name")};
-    } catch (const Json::exception &) {
+    } catch (const Index::exception &) {
       throw Malformed("its entry '" + name + "' does not list tensors");
     }
   }
@@ -31,15 +34,15 @@ Weights::Weights(Archive &archive) : archive(archive) {
 
 Weights::~Weights() = default;
 
-static Ints readInts(const Json &list) {
+static Ints readInts(const Index &list) {
   Ints values;
-  for (const Json &value : list)
+  for (const Index &value : list)
     values.push_back(value.at("as_int"));
   return values;
 }
 
-static bool isRaw(const Json &entry) {
-  return entry.value("use_pickle", Json(false)) == false &&
+static bool isRaw(const Index &entry) {
+  return entry.value("use_pickle", Index(false)) == false &&
          entry.contains("tensor_meta") &&
          entry["tensor_meta"].contains("dtype") &&
          entry["tensor_meta"]["dtype"].is_number_integer();
@@ -70,14 +73,14 @@ ElementsAttr Weights::read(const std::string &key, const Variable &variable) {
   auto fail = [&](const Twine &cause) {
     return Malformed("the tensor '" + key + "' " + cause);
   };
-  const Json &meta = (*entry.json)["tensor_meta"];
+  const Index &meta = (*entry.json)["tensor_meta"];
   Ints sizes, strides;
   int64_t offset = 0;
   try {
     sizes = readInts(meta.at("sizes"));
     strides = readInts(meta.at("strides"));
     offset = meta.at("storage_offset").at("as_int");
-  } catch (const Json::exception &) {
+  } catch (const Index::exception &) {
     throw fail("lacks its sizes, strides or offset");
   }
   if (sizes != variable.sizes || sizes.size() != strides.size() ||
@@ -174,7 +177,7 @@ void Weights::convertFile(
                   convertBytes(bytes, types.first, types.second));
     }
     for (const std::string &key : members) {
-      Json &entry = *entries[key].json;
+      Index &entry = *entries[key].json;
       entry["path_name"] = file;
       entry["tensor_meta"]["dtype"] = exportElement(types.second);
     }

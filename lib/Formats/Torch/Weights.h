@@ -5,6 +5,9 @@
 
 namespace amp::torch {
 
+/// Its order is that of the `state_dict`.
+using Index = nlohmann::ordered_json;
+
 class Weights {
 public:
   explicit Weights(Archive &archive);
@@ -20,7 +23,7 @@ public:
 
 private:
   struct Entry {
-    Json *json;
+    Index *json;
     std::string folder, file;
     bool isRead = false;
     /// It is all of its file, in order.
@@ -30,7 +33,7 @@ private:
                    const std::map<std::string, mlir::ElementsAttr> &converted);
 
   Archive &archive;
-  std::map<std::string, std::unique_ptr<Json>> indexes;
+  std::map<std::string, std::unique_ptr<Index>> indexes;
   std::map<std::string, Entry> entries;
 };
 

@@ -24,6 +24,8 @@ function describeNode(node) {
     node.help && element("p", "faint", `help: ${node.help}`),
     facts([
       ["Scope", node.namespace && node.scopes.join(".")],
+      ["Line", node.source && `${node.source.file}:${node.source.line}`],
+      ["Code", node.source?.code],
       ["List", node.list],
       ["Hazard", node.hazard],
       ["Proved range", isFloatOp && (formatRange(node.bounds) ?? "no bound is known")],
