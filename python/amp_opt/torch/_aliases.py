@@ -51,12 +51,20 @@ def _tensor_outputs(graph: fx.Graph) -> dict[int, fx.Node]:
     }
 
 
-def _spell_offset(strided: fx.Node, offset: int | torch.SymInt) -> None:
-    """Name the offset: Inductor loses that of a view whose base, a cast, it fuses."""
-    if "storage_offset" not in named_arguments(strided):
-        if not isinstance(offset, int):
-            raise TypeError(f"{strided.name} reads at an offset that is not constant")
-        strided.update_kwarg("storage_offset", offset)
+def stride_over_whole_tensors(graph: fx.Graph) -> None:
+    """Give `as_strided` the tensor that its operand is a view of.
+
+    That tensor may become a cast, of which Inductor would compute only the view.
+    """
+    for node in graph.find_nodes(op="call_function", target=aten.as_strided.default):
+        root, chain = _views(node.args[0])
+        if not chain or root.op != "call_function":
+            continue
+        given, view = named_arguments(node), chain[-1].meta["val"]
+        offset = given.get("storage_offset")
+        offset = view.storage_offset() if offset is None else offset
+        if root.meta["val"].dtype == view.dtype and isinstance(offset, int | fx.Node):
+            node.args, node.kwargs = (root, given["size"], given["stride"], offset), {}
 
 
 class Aliases:
@@ -90,8 +98,6 @@ class Aliases:
 
         for node, views in self._strided.items():
             node.update_arg(0, rebuild(views, node.args[0], node))
-            if views.chain and views.root.op != "placeholder":
-                _spell_offset(node, views.chain[-1].meta["val"].storage_offset())
         output = self._graph.output_node()
         results = list(output.args[0])
         sharing = Counter(views.root for views in self._outputs.values())

@@ -14,7 +14,7 @@ from torch import fx
 import amp_opt
 from amp_opt._flags import to_names
 from amp_opt.torch import _archive, _inputs, _internals, _prepare, _summary, _values
-from amp_opt.torch._aliases import Aliases
+from amp_opt.torch._aliases import Aliases, stride_over_whole_tensors
 from amp_opt.torch._archive import Archive, Json
 from amp_opt.torch._edits import Editor
 from amp_opt.torch._metadata import Metadata
@@ -36,7 +36,7 @@ class WideAttention(Exception):
     """Some calls of attention stay f32, and must be traced again for f32 kernels."""
 
     def __init__(self, sites: set[int]) -> None:
-        super().__init__(sites)
+        super().__init__("its attention stays f32, and was traced for a low kernel")
         self.sites = sites
 
 
@@ -138,6 +138,7 @@ class Conversion:
     def convert(self, graph: fx.Graph, table: _internals.Decompositions) -> None:
         """Convert a joint or an inference graph in place, then decompose by `table`."""
         module = graph.owning_module
+        stride_over_whole_tensors(graph)
         inputs = _inputs.describe_own_inputs(module)
         sent = Archive(graph, metadata=Metadata(graph, self.prepared), inputs=inputs)
         request = Request(sent.model, _inputs.positions(graph), self._remarks(graph))
@@ -168,7 +169,7 @@ class Conversion:
         aliases.restore(set(removed), editor.dtype)
         graph.eliminate_dead_code()
         _prepare.forget_sites(graph)
-        _values.evaluate(graph, table)
+        _values.evaluate(graph, table, editor.result_types())
         if _output_types(graph) != types:
             raise TypeError("an output has changed its type")
         for node, layout in _values.strided_layouts(graph).items():

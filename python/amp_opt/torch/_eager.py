@@ -9,7 +9,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from amp_opt.torch import _internals, _runtime, _summary
 from amp_opt.torch._aliases import is_view
-from amp_opt.torch._conversion import Conversion, Unconvertible
+from amp_opt.torch._conversion import Conversion, Unconvertible, WideAttention
 from amp_opt.torch._edits import CAST
 from amp_opt.torch._metadata import Metadata
 
@@ -60,7 +60,7 @@ def _convert_late(module: fx.GraphModule, conversion: Conversion) -> fx.GraphMod
     converted = fx.GraphModule(module, copy.deepcopy(module.graph))
     try:
         conversion.convert(converted.graph, {})
-    except Unconvertible as reason:
+    except (Unconvertible, WideAttention) as reason:
         _summary.warn(conversion.name, str(reason))
         return module
     conversion.announce_answer()

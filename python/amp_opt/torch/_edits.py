@@ -9,6 +9,9 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from amp_opt.torch._archive import DTYPES, Archive, Json, named_arguments
 
+# The type of each result of a call, by the call's name. None is for what is no tensor.
+ResultTypes = dict[str, list[torch.dtype | None]]
+
 CAST = torch.ops.aten._to_copy.default
 # What describes a node's own result, and so is not handed on to a node made for it.
 _OWN = ("val", "tensor_meta", "unbacked_bindings", "eager_input_vals", "desc")
@@ -80,6 +83,18 @@ class Editor:
             return node.kwargs["dtype"]
         meta = self._patched["tensor_values"].get(node.name)
         return DTYPES[meta["dtype"]] if meta else node.meta["val"].dtype
+
+    def result_types(self) -> ResultTypes:
+        """Return the types that the compiler expects of each call's results."""
+
+        def dtype(result: Json) -> torch.dtype | None:
+            name = result.get("as_tensor", {}).get("name")
+            return name and DTYPES.get(self._patched["tensor_values"][name]["dtype"])
+
+        nodes = (
+            entry for entry in self._patched["nodes"] if entry["name"] in self._before
+        )
+        return {entry["name"]: [*map(dtype, entry["outputs"])] for entry in nodes}
 
     def _value(self, name: str, reader: fx.Node) -> fx.Node:
         if name in self._made:

@@ -114,7 +114,7 @@ def _run_joint_pass(conversion: Conversion, graph: fx.Graph) -> None:
         conversion.convert(graph, table)
         return
     try:
-        _values.evaluate(graph, table)
+        _values.evaluate(graph, table, {})
     except Exception as error:
         raise Unconvertible(f"a subgraph does not decompose: {error}") from error
 

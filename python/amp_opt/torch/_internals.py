@@ -67,6 +67,17 @@ def has_reached_recompile_limit() -> bool:
     return any("recompile" in each.lower() and "limit" in each for each in reasons)
 
 
+def enters_compiled_code(code: CodeType) -> bool:
+    """Whether this is the function that `torch.compile` returns."""
+    in_dynamo = code.co_filename == torch._dynamo.eval_frame.__file__
+    return in_dynamo and code.co_name == "compile_wrapper"
+
+
+def has_compile_decorator(function: Callable[..., Any]) -> bool:
+    """Whether it is under `torch.compile` or `torch.compiler.disable`."""
+    return hasattr(function, "_torchdynamo_orig_callable")
+
+
 def is_compiled_wrapper(module: torch.nn.Module) -> bool:
     return isinstance(module, torch._dynamo.OptimizedModule)
 

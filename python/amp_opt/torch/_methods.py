@@ -22,6 +22,7 @@ def methods_of(kind: type) -> dict[str, Method]:
         name: method
         for name, method in found.items()
         if inspect.isfunction(method)
+        and not _internals.has_compile_decorator(method)
         and not inspect.isgeneratorfunction(method)
         and not inspect.iscoroutinefunction(method)
         and (

@@ -1,7 +1,6 @@
 """Repairs ill-typed calls as they are made: for Dynamo's tracer, and in eager."""
 
 import functools
-import inspect
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -48,7 +47,7 @@ def _call_strict(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 def _note_eager(name: str, arguments: list[Any], repaired: bool) -> None:
     if not repaired and name not in _repair.CONTRACTIONS:
         return
-    line = _places.running_line(inspect.currentframe())
+    line = _places.running_line()
     if repaired and not _internals.is_any_autocast_enabled():
         _summary.repaired(line, name, _repair.floats_in(arguments))
     if name in _repair.CONTRACTIONS and watch.on_eager:

@@ -4,7 +4,7 @@ import functools
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import fx, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from amp_opt.torch import _backend, _internals, _methods, _summary
@@ -59,7 +59,20 @@ def _make_class(base: type, keywords: dict[str, Any]) -> type:
         # Pickle finds a class by its name, which is that of the base.
         return _new, (base, keywords), self.__getstate__()
 
-    members |= {"__reduce_ex__": reduce, _ORIGIN: (base, keywords)}
+    def recompile(self: fx.GraphModule) -> Any:
+        # It writes a new `forward` into the class that it has.
+        self.__class__ = base
+        code = self.recompile()
+        self.__class__ = _make_class(base, keywords)
+        return code
+
+    if issubclass(base, fx.GraphModule):
+        members["recompile"] = recompile
+    # A class that pickles in its own way, such as GraphModule, comes back plain.
+    protocols = ("__reduce__", "__reduce_ex__")
+    if all(getattr(base, name) is getattr(object, name) for name in protocols):
+        members["__reduce_ex__"] = reduce
+    members[_ORIGIN] = base, keywords
     members |= {name: getattr(base, name) for name in ("__module__", "__qualname__")}
     derived: type = type(base)(base.__name__, (base,), members)
     return derived

@@ -1,8 +1,8 @@
 """Turns Dynamo's names for lines and modules into the user's."""
 
+import inspect
 import os
 import re
-from types import FrameType
 
 import torch
 
@@ -26,23 +26,23 @@ def ends_in(stack_trace: str, file: str) -> bool:
     return file in stack_trace and _FRAME.findall(stack_trace)[-1][0] == file
 
 
-def _spell(places: list[tuple[str, int | str]]) -> str:
-    """Name the last of the places that is the user's, or else the last."""
-    users = [place for place in places if not place[0].startswith(_LIBRARIES)]
-    file, line = (users or places or [("?", 0)])[-1]
-    return f"{file}:{line}"
+def is_library(file: str) -> bool:
+    """Whether a file is PyTorch's or ours."""
+    return file.startswith(_LIBRARIES)
+
+
+def running_line() -> str:
+    """Return the user's line that is running."""
+    frame = inspect.currentframe()
+    while frame and is_library(frame.f_code.co_filename):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "PyTorch"
 
 
 def traced_line(stack_trace: str) -> str:
-    return _spell(_FRAME.findall(stack_trace))
-
-
-def running_line(frame: FrameType | None) -> str:
-    places: list[tuple[str, int | str]] = []
-    while frame and (not places or places[0][0].startswith(_LIBRARIES)):
-        places.insert(0, (frame.f_code.co_filename, frame.f_lineno))
-        frame = frame.f_back
-    return _spell(places)
+    """Return the user's last line in a trace, or else the line that calls the model."""
+    lines = [f"{f}:{n}" for f, n in _FRAME.findall(stack_trace) if not is_library(f)]
+    return lines[-1] if lines else running_line()
 
 
 def readable(source: str) -> str:

@@ -7,10 +7,19 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from amp_opt.torch import _calls, _crossings, _internals, _places, _repair, _summary
+from amp_opt.torch import (
+    _calls,
+    _crossings,
+    _enclosing,
+    _internals,
+    _places,
+    _repair,
+    _summary,
+)
 
 # AOTAutograd copies a node's meta["custom"] to the nodes that it traces from it.
 _KEY = "amp_opt"
+_FUSED_LAYERS = ("_transformer_encoder_layer_fwd", "_native_multi_head_attention")
 _CASTS = ("float", "half", "bfloat16", "to", "type", "type_as")
 
 
@@ -58,10 +67,6 @@ def _module_path(node: fx.Node) -> str:
     return _places.readable(stack[-1][0]) if stack else ""
 
 
-def _is_autocast_off() -> bool:
-    return _internals.is_inside_autocast() and not _internals.is_any_autocast_enabled()
-
-
 def graphs_in(module: fx.GraphModule) -> Iterator[fx.GraphModule]:
     return (each for each in module.modules() if isinstance(each, fx.GraphModule))
 
@@ -91,13 +96,7 @@ class Prepared:
         nodes = (node for each in graphs_in(module) for node in each.graph.nodes)
         values = [node.meta.get("example_value") for node in nodes]
         self._is_mixed = len({each.dtype for each in _repair.floats_in(values)}) > 1
-        # After a graph break inside a callee, the caller's block is not in the graph.
-        # Dynamo's own guards cannot tell `enabled=False` from no block at all.
-        off = _is_autocast_off()
-        _internals.recompile_unless(
-            lambda: _is_autocast_off() == off,
-            f"amp_opt: {'inside' if off else 'outside'} autocast(enabled=False)",
-        )
+        off = _enclosing.guard_autocast_off()
         ambient = "on" if _internals.is_any_autocast_enabled() else None
         self._visit(module, "off" if off else ambient, inlined=True)
         self._resume_casts(inputs)
@@ -173,7 +172,9 @@ class Prepared:
         )
         number = self._add_site(node, site)
         name = _call_name(node)
-        if name in _repair.STRICT:
+        if name in _FUSED_LAYERS:
+            _summary.warn_of_fused_layers()
+        elif name in _repair.STRICT:
             if autocast != "on":
                 self._announce_repair(node, name, site)
             attends = node.target in _calls.ATTENTION

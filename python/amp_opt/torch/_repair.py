@@ -14,7 +14,8 @@ CONTRACTIONS = frozenset(
     """linear bilinear matmul __matmul__ __rmatmul__ mm bmm addmm addbmm baddbmm einsum
     tensordot linalg_matmul conv1d conv2d conv3d conv_transpose1d conv_transpose2d
     conv_transpose3d convolution scaled_dot_product_attention
-    multi_head_attention_forward""".split()  # noqa: SIM905
+    multi_head_attention_forward lstm gru rnn_tanh rnn_relu lstm_cell gru_cell
+    rnn_tanh_cell rnn_relu_cell""".split()  # noqa: SIM905
 )
 # These cannot widen the tensor that they write to, so the others take its type.
 _IN_PLACE = frozenset(
@@ -27,13 +28,13 @@ _OTHERS = frozenset(
     """mv addmv dot vdot inner linalg_vecdot linalg_multi_dot cross linalg_cross cdist
     layer_norm group_norm prelu lerp scatter scatter_add scatter_reduce index_put
     index_add index_copy index_reduce masked_scatter grid_sample embedding_bag
-    binary_cross_entropy cross_entropy nll_loss lstm_cell gru_cell rnn_tanh_cell
-    rnn_relu_cell heaviside complex polar""".split()  # noqa: SIM905
+    binary_cross_entropy cross_entropy nll_loss heaviside complex
+    polar""".split()  # noqa: SIM905
 )
 STRICT = CONTRACTIONS | _IN_PLACE | _WITH_STATISTICS | _OTHERS
 """The names of the functions and methods that refuse floats of differing types."""
 
-_FLOATS = (torch.float16, torch.bfloat16, torch.float32)
+FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 
 
 def floats_in(values: Sequence[Any]) -> list[Tensor]:
@@ -54,7 +55,7 @@ def common_type(
     types = [each.dtype for each in floats_in([*args, *kwargs.values()])]
     if all(each == types[0] for each in types) or kwargs.get("out") is not None:
         return None
-    if not all(each in _FLOATS for each in types):
+    if not all(each in FLOATS for each in types):
         return None
     if name in ("__setitem__", "setitem"):
         # Assigning to a slice converts; assigning through an index does not.

@@ -171,6 +171,14 @@ def restored(name: str, parameters: int, statistics: int, types: Iterable[Any]) 
     )
 
 
+def warn_of_fused_layers() -> None:
+    _say_once(
+        logging.WARNING,
+        "PyTorch runs its encoder layers as one f32 op in inference; mixed_precision "
+        "avoids that, as does torch.backends.mha.set_fastpath_enabled(False)",
+    )
+
+
 def warn_of_low_parameters() -> None:
     _say_once(
         logging.WARNING,

@@ -5,13 +5,15 @@ guide the partitioner. Here each distinct call is traced once, and copied into p
 """
 
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 
 from amp_opt.torch import _internals
-from amp_opt.torch._edits import inherited
+from amp_opt.torch._edits import ResultTypes, inherited
+from amp_opt.torch._repair import FLOATS
 
 aten = torch.ops.aten
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -35,9 +37,24 @@ def _outline(value: Any) -> Any:
     return type(value), value
 
 
+def _cast(value: Any, dtype: torch.dtype | None) -> Any:
+    is_ours = isinstance(value, Tensor) and value.dtype in FLOATS
+    return value.to(dtype) if is_ours and dtype else value
+
+
+def _gives(template: fx.GraphModule, wanted: Sequence[torch.dtype | None]) -> bool:
+    results = template.graph.output_node().args[0]
+    return all(
+        result is None or dtype not in FLOATS or result.meta["val"].dtype == dtype
+        for result, dtype in zip(results, wanted, strict=True)
+    )
+
+
 class _Evaluator:
-    def __init__(self, graph: fx.Graph, table: _internals.Decompositions) -> None:
-        self._graph, self._table = graph, table
+    def __init__(
+        self, graph: fx.Graph, table: _internals.Decompositions, types: ResultTypes
+    ) -> None:
+        self._graph, self._table, self._types = graph, table, types
         self._templates: dict[str, fx.GraphModule] = {}
 
     def run(self) -> None:
@@ -117,17 +134,29 @@ class _Evaluator:
         values = [each.meta["val"] for each in operands]
         arguments = node.args, node.kwargs
         form = fx.node.map_arg(arguments, lambda each: {"#": operands.index(each)})
-        key = repr((node.target, form, [_outline(each) for each in values]))
-        if key not in self._templates:
+        wanted = self._types.get(node.name, ())
+        key = repr((node.target, form, [_outline(each) for each in values], wanted))
 
-            def call(*given: Any) -> Any:
-                values = dict(zip(operands, given, strict=True))
-                args, kwargs = fx.node.map_arg(arguments, values.__getitem__)
-                return node.target(*args, **kwargs)
+        def call(*given: Any) -> Any:
+            values = dict(zip(operands, given, strict=True))
+            args, kwargs = fx.node.map_arg(arguments, values.__getitem__)
+            return node.target(*args, **kwargs)
 
+        def call_wide(*given: Any) -> Any:
+            results = call(*(_cast(each, torch.float32) for each in given))
+            return [_cast(*pair) for pair in zip(results, wanted, strict=True)]
+
+        def trace(function: Callable[..., Any]) -> fx.GraphModule:
             # The tracer tells tensors apart by identity.
             fresh = [v.detach() if isinstance(v, Tensor) else v for v in values]
-            self._templates[key] = _internals.trace_decomposed(call, fresh, self._table)
+            return _internals.trace_decomposed(function, fresh, self._table)
+
+        if key not in self._templates:
+            template = trace(call)
+            # A norm's decomposition need not give the types that its kernel does.
+            if len(wanted) > 1 and not _gives(template, wanted):
+                template = trace(call_wide)
+            self._templates[key] = template
         return self._templates[key]
 
     def _decompose(self, node: fx.Node) -> None:
@@ -189,7 +218,9 @@ def strided_layouts(graph: fx.Graph) -> dict[fx.Node, str]:
     }
 
 
-def evaluate(graph: fx.Graph, table: _internals.Decompositions) -> None:
+def evaluate(
+    graph: fx.Graph, table: _internals.Decompositions, types: ResultTypes
+) -> None:
     """Give each node its value, after replacing those that `table` decomposes."""
-    _Evaluator(graph, table).run()
+    _Evaluator(graph, table, types).run()
     graph.eliminate_dead_code()

@@ -3,7 +3,17 @@
 import pytest
 import torch
 from amp_opt.torch import _calls, _conversion
-from judging import BF16, F16, F32, Net, assert_agrees, convert, watch
+from judging import (
+    BF16,
+    F16,
+    F32,
+    Net,
+    assert_agrees,
+    compile_bare,
+    contraction_types,
+    convert,
+    watch,
+)
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.nn import functional as F
@@ -102,6 +112,15 @@ def test_with_dropout_the_cpu_has_no_fused_kernel():
     model = convert(plain)
     assert_agrees(model, plain, X)
     assert set(watch(model, X).types("bmm")) == {F16}
+
+
+def test_the_fused_encoder_layer_is_avoided_or_warned_of(said):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
+    with torch.no_grad():
+        convert(layer)(X[0])
+        assert contraction_types() == {"f16"} and not said("one f32 op")
+        compile_bare(layer)(X[0])
+    assert said("one f32 op")
 
 
 def test_a_kernel_without_an_f32_form_is_chosen_again(chosen_for, monkeypatch, backend):

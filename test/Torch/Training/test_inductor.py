@@ -66,11 +66,17 @@ def test_the_cache_knows_the_examples():
     assert compile_anew(plain, X)[0] == {F16}
 
 
-def test_the_cache_knows_of_an_enclosing_block():
-    plain = Net(linear)
-    compile_anew(plain, X)
-    with torch.autocast("cpu", enabled=False):
-        assert compile_anew(plain, X) == ({F32}, False)
+def test_the_cache_knows_of_a_block_that_is_not_in_the_graph():
+    def callee(self, x):
+        torch._dynamo.graph_break()
+        return linear(self, x)
+
+    def in_a_block(self, x):
+        with torch.autocast("cpu", enabled=False):
+            return callee(self, x)
+
+    assert compile_anew(Net(callee), X)[0] == {F16}
+    assert compile_anew(Net(in_a_block), X)[0] == {F32}
 
 
 def test_both_back_ends_get_the_same_decisions_and_inductor_fuses_the_casts():

@@ -118,6 +118,30 @@ def test_other_methods_are_left_alone():
     assert torch.equal(model.first.weight, plain.first.weight) and not reports()
 
 
+def test_a_method_that_the_user_keeps_from_dynamo_stays_eager(said):
+    class Partly(Model):
+        @torch.compiler.disable
+        def finish(self, x):
+            return self.second(x)
+
+        def forward(self, x):
+            return self.finish(self.first(x))
+
+    assert matmul_types(convert(Partly()), X) == [F16, F32, F32, F32, F16]
+    assert said("Partly.forward: runs unconverted")
+
+
+def test_a_recurrent_layer_is_said_to_run_unconverted(said):
+    convert(nn.Sequential(nn.Linear(16, 16), nn.GRU(16, 16)))(X)
+    assert said("runs unconverted")
+
+
+def test_a_graph_module_still_pickles():
+    model = convert(torch.fx.symbolic_trace(nn.Linear(16, 4)))
+    torch.testing.assert_close(through_pickle(model)(X), model(X), atol=5e-3, rtol=0)
+    assert set(matmul_types(model, X)) == {F16}
+
+
 def test_a_method_may_hold_the_whole_step_and_the_scaler_skips_overflows():
     model = convert(Model())
     optimizer = torch.optim.AdamW(model.parameters(), 1e-2)

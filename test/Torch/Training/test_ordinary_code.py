@@ -235,6 +235,12 @@ def test_tensor_constants_and_several_results(backend):
     assert_agrees(convert(plain, backend), plain, X)
 
 
+def test_a_norms_decomposition_gives_the_types_of_its_kernel():
+    layers = nn.Conv2d(4, 8, 1), nn.GroupNorm(2, 8), nn.Conv2d(8, 4, 1, bias=False)
+    plain = nn.Sequential(*layers)
+    assert_agrees(convert(plain, "inductor"), plain, torch.randn(2, 4, 3, 3))
+
+
 def test_cond_keeps_its_types_and_the_summary_says_so(backend, said):
     def body(self, x):
         y = torch.cond(x.sum() > 0, lambda y: F.silu(self.b(y)), F.gelu, (self.a(x),))

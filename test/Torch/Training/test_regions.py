@@ -2,7 +2,16 @@
 
 import pytest
 import torch
-from judging import F16, F32, Net, assert_agrees, compile_bare, convert, matmul_types
+from judging import (
+    F16,
+    F32,
+    Net,
+    assert_agrees,
+    compile_bare,
+    convert,
+    matmul_types,
+    ops,
+)
 from torch.utils.checkpoint import checkpoint
 
 X = torch.randn(8, 16, generator=torch.Generator().manual_seed(0))
@@ -103,8 +112,30 @@ def test_a_move_between_devices_is_no_region():
 
 
 def test_a_graph_is_not_reused_across_the_edge_of_a_block():
-    model = compile_bare(Net())
-    assert set(matmul_types(model, X)) == {F16}
+    def body(self, x):
+        x = after_a_break(self.a, x)
+        with off():
+            return after_a_break(self.b, x.tanh() * 2)
+
+    model = compile_bare(Net(body))
+    x = X.clone().requires_grad_()
+    assert matmul_types(model, x) == [F16, F32, F32, F32, F16, F16]
+
+
+def test_a_block_as_a_decorator():
+    wide = off()(after_a_break)
+    model = compile_bare(Net(lambda self, x: self.c(wide(self.b, self.a(x).tanh()))))
+    assert matmul_types(model, X) == ONLY_B_WIDE
+
+
+@pytest.mark.parametrize("make", [convert, compile_bare])
+def test_a_block_around_the_whole_model_is_no_region(make):
     with off():
-        assert set(matmul_types(model, X)) == {F32}
-    assert set(matmul_types(model, X)) == {F16}
+        assert set(matmul_types(make(Net()), X)) == {F16}
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_nor_is_the_block_in_which_a_checkpoint_recomputes(reentrant):
+    model, x = convert(Net()), X.clone().requires_grad_()
+    checkpoint(model, x, use_reentrant=reentrant).sum().backward()
+    assert all(op.type == "f16" for op in ops() if op.flops) and ops()
