@@ -1,8 +1,8 @@
 """Keeps the aliasing that AOTAutograd recorded true of the converted graph.
 
 A cast copies, and its copy of a view has strides of its own. That matters to outputs
-that share memory, which AOTAutograd rebuilds from their strides, and to `as_strided`.
-Those views are taken again, of a cast of the whole tensor.
+that share memory, which AOTAutograd rebuilds from their strides, to `as_strided`, and to
+attention's mask. Those views are taken again, of a cast of the whole tensor.
 """
 
 import operator
@@ -14,7 +14,7 @@ import torch
 from torch import fx
 
 from amp_opt.torch._archive import named_arguments
-from amp_opt.torch._edits import cast_at_source, inherited
+from amp_opt.torch._edits import cast_at_source, inherited, set_argument
 
 aten = torch.ops.aten
 _STRIDED = (aten.as_strided, aten.as_strided_copy, aten.as_strided_scatter)
@@ -40,6 +40,16 @@ def _views(node: fx.Node) -> _Views:
         chain.append(node)
         node = node.args[0]
     return _Views(node, tuple(reversed(chain)))
+
+
+def _strided_argument(node: fx.Node) -> str | None:
+    """Name the argument whose strides matter to the node, if it has one."""
+    packet = getattr(node.target, "overloadpacket", None)
+    if packet in _STRIDED:
+        return "self"
+    # PyTorch pads and slices a mask to align its rows for CUDA's kernels.
+    is_attention = getattr(packet, "__name__", "").startswith("_scaled_dot_product")
+    return "attn_bias" if is_attention else None
 
 
 def _tensor_outputs(graph: fx.Graph) -> dict[int, fx.Node]:
@@ -74,9 +84,10 @@ class Aliases:
         self._graph = graph
         self._outputs = {i: _views(n) for i, n in _tensor_outputs(graph).items()}
         self._strided = {
-            node: _views(node.args[0])
+            (node, name): _views(operand)
             for node in graph.nodes
-            if getattr(node.target, "overloadpacket", None) in _STRIDED
+            if (name := _strided_argument(node))
+            and (operand := named_arguments(node).get(name))
         }
         self._roots: dict[tuple[fx.Node, torch.dtype], fx.Node] = {}
 
@@ -96,8 +107,8 @@ class Aliases:
                 self._roots[key] = source if same else cast_at_source(source, dtype)
             return self._replay(views.chain, self._roots[key], reader)
 
-        for node, views in self._strided.items():
-            node.update_arg(0, rebuild(views, node.args[0], node))
+        for (node, name), views in self._strided.items():
+            set_argument(node, name, rebuild(views, named_arguments(node)[name], node))
         output = self._graph.output_node()
         results = list(output.args[0])
         sharing = Counter(views.root for views in self._outputs.values())

@@ -1,10 +1,11 @@
 """Carries one graph to the compiler, and its edits back."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,18 @@ class WideAttention(Exception):
     def __init__(self, sites: set[int]) -> None:
         super().__init__("its attention stays f32, and was traced for a low kernel")
         self.sites = sites
+
+
+@contextlib.contextmanager
+def giving_up(why: str) -> Iterator[None]:
+    """Take an error as a reason to run the graph as it was written."""
+    try:
+        yield
+    except (WideAttention, _internals.Restart):
+        raise
+    except Exception as error:
+        details = "; ".join([str(error), *getattr(error, "__notes__", ())])
+        raise Unconvertible(f"{why}: {type(error).__name__}: {details}") from error
 
 
 @dataclasses.dataclass
@@ -90,8 +103,12 @@ class Conversion:
         inputs = request.model["amp_inputs"] | self._given(request.positions)
         try:
             patched, report = self._run(request.model | {"amp_inputs": inputs})
-        except amp_opt.MissedError:
-            raise
+        except amp_opt.MissedError as missed:
+            if not missed.report or any(op.flops for op in missed.report.ops):
+                raise
+            # Graph breaks leave graphs that have no FLOPs to take a share of.
+            del self.flags["min_low_share"]
+            return self.ask(request)
         except amp_opt.Error as error:
             if self._drop_absent_explanations(error):
                 return self.ask(request)
@@ -138,20 +155,15 @@ class Conversion:
     def convert(self, graph: fx.Graph, table: _internals.Decompositions) -> None:
         """Convert a joint or an inference graph in place, then decompose by `table`."""
         module = graph.owning_module
-        stride_over_whole_tensors(graph)
-        inputs = _inputs.describe_own_inputs(module)
-        sent = Archive(graph, metadata=Metadata(graph, self.prepared), inputs=inputs)
+        with giving_up("it cannot be described to the compiler"):
+            stride_over_whole_tensors(graph)
+            inputs = _inputs.describe_own_inputs(module)
+            metadata = Metadata(graph, self.prepared)
+            sent = Archive(graph, metadata=metadata, inputs=inputs)
         request = Request(sent.model, _inputs.positions(graph), self._remarks(graph))
         answer = self.ask(request)
-        try:
+        with giving_up("its edits do not apply"):
             self._edit(graph, sent, answer.patched, table)
-        except WideAttention:
-            raise
-        except Exception as error:
-            notes = "; ".join([str(error), *getattr(error, "__notes__", ())])
-            raise Unconvertible(
-                f"its edits do not apply: {type(error).__name__}: {notes}"
-            ) from error
         module.recompile()
         self.answer = answer
 

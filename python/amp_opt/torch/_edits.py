@@ -44,6 +44,14 @@ def cast_at_source(value: fx.Node, dtype: torch.dtype) -> fx.Node:
         return cast_beside(value, dtype, value)
 
 
+def set_argument(node: fx.Node, name: str, value: Any) -> None:
+    positional = list(named_arguments(node))[: len(node.args)]
+    if name in positional:
+        node.update_arg(positional.index(name), value)
+    else:
+        node.update_kwarg(name, value)
+
+
 def _names(argument: Json) -> list[str]:
     """List the tensors of an archive's argument."""
     if "as_tensor" in argument:
@@ -135,7 +143,6 @@ class Editor:
     def _edit_call(self, node: fx.Node, entry: Json) -> None:
         before = {e["name"]: e["arg"] for e in self._before[node.name]["inputs"]}
         current = named_arguments(node)
-        positions = list(current)[: len(node.args)]
         for each in entry["inputs"]:
             name, argument = each["name"], each["arg"]
             if argument == before.get(name):
@@ -144,10 +151,7 @@ class Editor:
                 value = DTYPES[argument["as_scalar_type"]]
             else:
                 value = self._replace(current[name], _names(argument), node)
-            if name in positions:
-                node.update_arg(positions.index(name), value)
-            else:
-                node.update_kwarg(name, value)
+            set_argument(node, name, value)
 
     def _edit_outputs(self) -> None:
         output = self._graph.output_node()

@@ -22,7 +22,7 @@ from torch import fx
 from amp_opt import Error
 from amp_opt._locate import find_amp_opt, find_library
 from amp_opt.torch import _calls, _internals, _prepare, _values
-from amp_opt.torch._conversion import Answer, Conversion, Request, Unconvertible
+from amp_opt.torch._conversion import Answer, Conversion, Request, giving_up
 
 # These ask for something to be said or checked, and change no edit.
 _REPORTING = ("report", "save_policy", "explain", "min_low_share")
@@ -113,10 +113,8 @@ def _run_joint_pass(conversion: Conversion, graph: fx.Graph) -> None:
     if _internals.is_outermost(graph):
         conversion.convert(graph, table)
         return
-    try:
+    with giving_up("a subgraph does not decompose"):
         _values.evaluate(graph, table, {})
-    except Exception as error:
-        raise Unconvertible(f"a subgraph does not decompose: {error}") from error
 
 
 def compile_inductor(

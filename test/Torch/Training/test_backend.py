@@ -160,6 +160,16 @@ def test_each_graph_gets_a_file_of_its_own(tmp_path):
     assert files[0]["ops"] != files[1]["ops"]
 
 
+def test_a_share_is_not_asked_of_a_graph_without_flops():
+    def body(self, x):
+        x = x.tanh()
+        torch._dynamo.graph_break()
+        return self.a(x)
+
+    compile_bare(Net(body), min_low_share=0.9)(X)
+    assert len(reports()) == 2
+
+
 def test_a_name_need_only_be_in_one_of_the_graphs(said):
     compile_bare(Net(two_graphs), explain="b/addmm")(X)
     assert len(reports()) == 2 and not said("unconverted")

@@ -48,6 +48,15 @@ def test_a_warm_compile_hits_the_cache_and_still_reports(said, tmp_path):
     assert compile_anew(plain, X)[0] == {F16} and reports()
 
 
+def test_repaired_calls_and_attention_are_cached_too():
+    def body(self, x):
+        x = F.linear(x.half(), self.a.weight)[None, None]
+        return F.scaled_dot_product_attention(x, x, x)
+
+    plain = Net(body)
+    assert [compile_anew(plain, X)[1] for _ in range(2)] == [False, True]
+
+
 def test_the_cache_knows_the_options_and_the_build(tmp_path, monkeypatch):
     plain, policy = Net(linear), tmp_path / "policy.json"
     compile_anew(plain, X)
