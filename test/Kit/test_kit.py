@@ -81,10 +81,15 @@ def test_the_inference_parts_pass_on_the_cpu(kit, tmp_path):
         assert all(results[part, name]["median_ms"] > 0 for name in contenders)
 
 
+def train(kit, out, *parts):
+    # Beside another suite, OpenMP's threads would spend a tiny step waiting.
+    return run(kit, out, "--device=cpu", *parts, OMP_NUM_THREADS="1")
+
+
 def test_training_is_timed_beside_autocast(kit, tmp_path):
     # One Inductor part stands for the four: each step takes it half a minute.
     parts = ["train-resnet50", "train-bert", "inductor-bert"]
-    status, results = run(kit, tmp_path, "--device=cpu", *parts)
+    status, results = train(kit, tmp_path, *parts)
     assert failures(results) == {}
     assert status == 0
     ours = [(part, "amp_opt eager") for part in parts[:2]]
@@ -103,7 +108,7 @@ def test_a_training_step_that_is_left_unconverted_fails(kit, tmp_path):
     broken = tmp_path / "broken"
     shutil.copytree(kit, broken, ignore=shutil.ignore_patterns("lib"))
     (broken / "bin/amp-opt").write_text("#!/bin/sh\nkill $$\n")
-    status, results = run(broken, tmp_path, "train-resnet50", "--device=cpu")
+    status, results = train(broken, tmp_path, "train-resnet50")
     assert status == 1
     assert "runs unconverted" in results["train-resnet50", "amp_opt eager"]["error"]
     assert results["train-resnet50", "autocast eager"]["ok"]
