@@ -167,9 +167,9 @@ void AliasFinder::visitOp(Node &node) {
     if (!output || !output->parent || !node.written.empty())
       continue;
     output->view = &node;
-    output->storage->isExact &=
-        aliasing == Aliasing::Always ||
-        (aliasing == Aliasing::Perhaps && staysInPlace(node, *parent, *output));
+    output->mayBeCopy =
+        aliasing != Aliasing::Always && (aliasing != Aliasing::Perhaps ||
+                                         !staysInPlace(node, *parent, *output));
   }
 }
 

@@ -13,7 +13,7 @@ struct Storage {
   /// A write to it shows under another name, or its layout is relied on. All
   /// its names keep their types. Any other write is as good as a new tensor.
   bool isShared = false;
-  /// It is known which of its elements each name has, and what is written.
+  /// It is known what each write leaves in its target.
   bool isExact = true;
   /// Positions in the program.
   size_t lastRead = 0;

@@ -30,7 +30,7 @@ void Importer::recordWrites(Node &node) {
     define(result, result->value);
 }
 
-/// Null if a view on the way has no typed form.
+/// Null if a view on the way has no typed form, or may be a copy.
 Value Importer::findPositions(Variable &variable, Node &reader) {
   SmallVector<Variable *> chain = {&variable};
   while (!chain.back()->positions && chain.back()->parent)
@@ -43,6 +43,8 @@ Value Importer::findPositions(Variable &variable, Node &reader) {
     seal(n, Role::Hidden);
   }
   for (Variable *next : llvm::reverse(chain)) {
+    if (next->mayBeCopy)
+      return {};
     next->positions = next->parent->positions;
     if (!next->view || next->view->statesType)
       continue;

@@ -77,7 +77,16 @@ static Value lowerGroupNorm(Lowering &n) {
        getEpsilon(n)});
 }
 
+static Value lowerWeightNorm(Lowering &n) {
+  Ints axes = llvm::to_vector(llvm::seq(n.rank()));
+  llvm::erase(axes, n.getInt("dim", 0));
+  require(!axes.empty());
+  Value norm = n.lead(n.make("reduce_l2", {n.self(), n.ints(axes)}));
+  return n.make("mul", {n.self(), n.make("div", {n.in("g"), norm})});
+}
+
 void addNormLowerers(Lowerers &all) {
+  all.add("_weight_norm _weight_norm_interface", lowerWeightNorm);
   all.add("_batch_norm_no_update _native_batch_norm_legit "
           "_native_batch_norm_legit_no_training "
           "batch_norm native_batch_norm",

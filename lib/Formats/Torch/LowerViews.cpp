@@ -183,6 +183,14 @@ static void addReshapes(Lowerers &all) {
     return n.reshape(n.self(),
                      n.sizes(n.node.find("shape") ? "shape" : "size"));
   });
+  // Decomposed pools use it to restate the strides of axes of size 1.
+  all.add("as_strided", [](Lowering &n) {
+    const Variable &from = n.stated(), *to = n.node.outputs[0];
+    require(to && from.isContiguous && to->isContiguous &&
+            from.sizes == to->sizes && from.symbols == to->symbols &&
+            !n.has("storage_offset"));
+    return n.make("identity", n.self());
+  });
   all.add("reshape_as view_as", [](Lowering &n) {
     return n.reshape(n.self(), n.measure(n.in("other")));
   });

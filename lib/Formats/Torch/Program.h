@@ -45,6 +45,7 @@ struct Variable {
   /// What it is another name for, and the node if that rearranges it.
   Variable *parent = nullptr;
   Node *view = nullptr;
+  bool mayBeCopy = false;
   size_t lastRead = 0;
 
   // From the import.

@@ -46,7 +46,9 @@ def export(model, *inputs, path="in.pt2", core=False, dynamic=None):
 
 def read_entries(path):
     with zipfile.ZipFile(path) as archive:
-        return {name.split("/", 1)[1]: archive.read(name) for name in archive.namelist()}
+        return {
+            name.split("/", 1)[1]: archive.read(name) for name in archive.namelist()
+        }
 
 
 def write_entries(path, entries):
@@ -60,9 +62,7 @@ def read_module(path):
 
 
 def list_outputs(path):
-    return [
-        each["as_tensor"]["name"] for each in read_module(path)["graph"]["outputs"]
-    ]
+    return [each["as_tensor"]["name"] for each in read_module(path)["graph"]["outputs"]]
 
 
 def to_arrays(results):
@@ -79,10 +79,22 @@ def run_torch(path, *inputs):
 
 def run_ours(path, *inputs, flags=()):
     specs = read_module(path)["signature"]["input_specs"]
-    names = [s["user_input"]["arg"]["as_tensor"]["name"] for s in specs if "user_input" in s]
+    names = [
+        s["user_input"]["arg"]["as_tensor"]["name"] for s in specs if "user_input" in s
+    ]
     feeds, results = Path(path).with_suffix(".in.npz"), Path(path).with_suffix(".npz")
     np.savez(feeds, **dict(zip(names, to_arrays(inputs), strict=True)))
-    tool("amp-run", path, "--inputs", feeds, "--output", results, "--device=cpu", "--threads=1", *flags)
+    tool(
+        "amp-run",
+        path,
+        "--inputs",
+        feeds,
+        "--output",
+        results,
+        "--device=cpu",
+        "--threads=1",
+        *flags,
+    )
     with np.load(results) as arrays:
         return [arrays[name] for name in arrays.files]
 

@@ -56,7 +56,9 @@ ARITHMETIC = {
     "outer": lambda x, y: torch.outer(y[0], y[1]),
     "scalar tensor": lambda x, y: x * y.mean().double(),
     "f64": lambda x, y: (x.double() * y).float(),
-    "roots": lambda x, y: positive(x).sqrt() + positive(y).rsqrt() + positive(y).reciprocal(),
+    "roots": lambda x, y: (
+        positive(x).sqrt() + positive(y).rsqrt() + positive(y).reciprocal()
+    ),
     "logs": lambda x, y: positive(x).log() + positive(x).log2() + positive(y).log10(),
     "near one": lambda x, y: (y.abs() / 64).log1p() + (y / 64).expm1(),
     "exps": lambda x, y: x.exp() + y.exp2(),
@@ -64,23 +66,49 @@ ARITHMETIC = {
     "hyperbolic": lambda x, y: y.sinh() + y.cosh() + (y / 8).atanh() + (y / 8).acos(),
     "erf": lambda x, y: x.erf() + y.erfc() * 2,
     "rounding": lambda x, y: torch.stack(
-        [f(weight(6, 8) * 4) for f in (torch.floor, torch.ceil, torch.round, torch.trunc, torch.sign)]
+        [
+            f(weight(6, 8) * 4)
+            for f in (torch.floor, torch.ceil, torch.round, torch.trunc, torch.sign)
+        ]
     ),
     "square": lambda x, y: -x.square(),
-    "where": lambda x, y: torch.where(integers(y) > 0, x, y) + torch.where(integers(y) < 2, 1.0, y),
+    "where": lambda x, y: (
+        torch.where(integers(y) > 0, x, y) + torch.where(integers(y) < 2, 1.0, y)
+    ),
     "masked fill": lambda x, y: x.masked_fill(integers(y) == 1, -3),
-    "comparisons": lambda x, y: (integers(y) >= 0.5) ^ (weight(6, 8) != 0) | (integers(y) <= -4),
-    "logic": lambda x, y: torch.logical_and(integers(y), ~(integers(y) > 2)).logical_not(),
+    "comparisons": lambda x, y: (
+        (integers(y) >= 0.5) ^ (weight(6, 8) != 0) | (integers(y) <= -4)
+    ),
+    "logic": lambda x, y: torch.logical_and(
+        integers(y), ~(integers(y) > 2)
+    ).logical_not(),
     "bits": lambda x, y: (integers(y) & 3) | ~integers(y),
-    "adding booleans": lambda x, y: (integers(y) > 0) + (integers(y) < -2) * (integers(y) > -5),
+    "adding booleans": lambda x, y: (
+        (integers(y) > 0) + (integers(y) < -2) * (integers(y) > -5)
+    ),
     "finite": lambda x, y: (1 / weight(6, 8)).isfinite() & ~y.isnan() & ~y.isinf(),
 }
 
 ACTIVATIONS = {
     name: lambda x, y, name=name: getattr(F, name)(x * 2)
     for name in [
-        "relu", "relu6", "gelu", "silu", "mish", "sigmoid", "tanh", "hardswish", "hardsigmoid",
-        "hardtanh", "leaky_relu", "elu", "selu", "celu", "softplus", "logsigmoid", "glu",
+        "relu",
+        "relu6",
+        "gelu",
+        "silu",
+        "mish",
+        "sigmoid",
+        "tanh",
+        "hardswish",
+        "hardsigmoid",
+        "hardtanh",
+        "leaky_relu",
+        "elu",
+        "selu",
+        "celu",
+        "softplus",
+        "logsigmoid",
+        "glu",
         "softsign",
     ]
 } | {
@@ -123,8 +151,12 @@ VIEWS = {
     "view as": lambda x, y: y.flatten().view_as(y) + x.reshape_as(x.mT).mT,
     "flatten": lambda x, y: x.flatten(1) + x.flatten(1, 2).flatten(-2),
     "unflatten": lambda x, y: x.unflatten(-1, (2, -1)),
-    "squeeze": lambda x, y: x[:, :1, None].squeeze(1).squeeze(-1).unsqueeze(-1).squeeze(),
-    "permute": lambda x, y: x.permute(0, -1, 1, 2).transpose(1, -1).swapaxes(0, 1).contiguous(),
+    "squeeze": lambda x, y: (
+        x[:, :1, None].squeeze(1).squeeze(-1).unsqueeze(-1).squeeze()
+    ),
+    "permute": lambda x, y: (
+        x.permute(0, -1, 1, 2).transpose(1, -1).swapaxes(0, 1).contiguous()
+    ),
     "t": lambda x, y: y.t() + y.T * 2,
     "movedim": lambda x, y: x.movedim(1, -1).movedim((0, 1), (2, 0)),
     "expand": lambda x, y: y[:, :1].expand(3, -1, 5) + y[:1, :1].expand_as(y[:, :5]),
@@ -161,7 +193,9 @@ INDEXING = {
     "embedding": lambda x, y: F.embedding(integers(y) % 6, y),
     "put": lambda x, y: put(x, (slice(None), torch.tensor([2, -4])), y),
     "put by mask": lambda x, y: put(y, integers(y) > 0, 2.0),
-    "put and add": lambda x, y: y.index_put((integers(y)[0] % 3,), y[1], accumulate=True),
+    "put and add": lambda x, y: y.index_put(
+        (integers(y)[0] % 3,), y[1], accumulate=True
+    ),
     "scatter": lambda x, y: y.scatter(1, integers(y)[:, :1] % 8, y * 2),
     "scatter a value": lambda x, y: y.scatter(1, integers(y)[:, :2] % 8, 3.0),
     "scatter add": lambda x, y: y.scatter_add(0, integers(y) % 6, y),
@@ -170,9 +204,13 @@ INDEXING = {
     "write a row": lambda x, y: put(y, -2, y[0]),
     "repeat interleave": lambda x, y: x.repeat_interleave(2, 1),
     "one hot": lambda x, y: F.one_hot(integers(y) % 4, 4),
-    "zeros": lambda x, y: torch.zeros_like(x) + x.new_ones(8) + torch.full((6, 1), 2.5) + y,
-    "like, in other types": lambda x, y: torch.ones_like(y, dtype=torch.int32)
-    + torch.full_like(integers(y), 2, dtype=torch.float32),
+    "zeros": lambda x, y: (
+        torch.zeros_like(x) + x.new_ones(8) + torch.full((6, 1), 2.5) + y
+    ),
+    "like, in other types": lambda x, y: (
+        torch.ones_like(y, dtype=torch.int32)
+        + torch.full_like(integers(y), 2, dtype=torch.float32)
+    ),
     "arange": lambda x, y: torch.arange(0, 0.8, 0.1) + torch.arange(8.0) + y,
     "linspace": lambda x, y: torch.linspace(-1, 1, 8) + y,
     "eye": lambda x, y: torch.eye(6, 8) + y,
@@ -182,45 +220,83 @@ INDEXING = {
 }
 
 LAYERS = {
-    "linear": lambda x, y: F.linear(x, y, y[:, 0]) + F.linear(y, y) + F.linear(y, y, y[:, 1]),
+    "linear": lambda x, y: (
+        F.linear(x, y, y[:, 0]) + F.linear(y, y) + F.linear(y, y, y[:, 1])
+    ),
     "matmul": lambda x, y: x @ y.T + (y @ y[0]) + y[0] @ y[1],
     "mm": lambda x, y: y.mm(y.T) + y.mv(y[0]) + y[0].dot(y[1]),
     "addmm": lambda x, y: torch.addmm(y[:, 0], y, y.T, beta=2, alpha=0.5),
-    "baddbmm": lambda x, y: torch.baddbmm(y[:, 0], x[0], x[1].mT, beta=0.5, alpha=2)
-    + torch.baddbmm(y[:, 0], x[0], x[1].mT, beta=0)
-    + x[0].bmm(x[1].mT),
+    "baddbmm": lambda x, y: (
+        torch.baddbmm(y[:, 0], x[0], x[1].mT, beta=0.5, alpha=2)
+        + torch.baddbmm(y[:, 0], x[0], x[1].mT, beta=0)
+        + x[0].bmm(x[1].mT)
+    ),
     "einsum": lambda x, y: torch.einsum("b c h w, hw -> bc", x, y),
-    "conv": lambda x, y: F.conv2d(x, weight(6, 2, 3, 2), weight(6), (2, 1), (1, 0), (1, 2), 2),
+    "conv": lambda x, y: F.conv2d(
+        x, weight(6, 2, 3, 2), weight(6), (2, 1), (1, 0), (1, 2), 2
+    ),
     "conv same": lambda x, y: F.conv2d(x, weight(3, 4, 2, 3), padding="same"),
     "conv without a batch": lambda x, y: F.conv2d(x[0], weight(3, 4, 3, 3)),
     "conv1d": lambda x, y: F.conv1d(x[0], weight(3, 6, 3), padding=1),
     "conv3d": lambda x, y: F.conv3d(x[:, None], weight(3, 1, 2, 2, 2)),
-    "conv transpose": lambda x, y: F.conv_transpose2d(x, weight(4, 3, 3, 3), weight(6), 2, 1, 1, 2),
+    "conv transpose": lambda x, y: F.conv_transpose2d(
+        x, weight(4, 3, 3, 3), weight(6), 2, 1, 1, 2
+    ),
     "max pool": lambda x, y: F.max_pool2d(x, 3, 2, 1, ceil_mode=True),
     "max pool 1d": lambda x, y: F.max_pool1d(x[0], 2, dilation=2),
-    "avg pool": lambda x, y: F.avg_pool2d(x, 3, 2, 1, True) + F.avg_pool2d(x, 3, 2, 1, True, False),
+    "avg pool": lambda x, y: (
+        F.avg_pool2d(x, 3, 2, 1, True) + F.avg_pool2d(x, 3, 2, 1, True, False)
+    ),
     "avg pool 3d": lambda x, y: F.avg_pool3d(x, 2),
-    "adaptive pools": lambda x, y: F.adaptive_avg_pool2d(x, 1) + F.adaptive_avg_pool2d(x, (3, 2))
-    + F.adaptive_max_pool2d(x, 1),
+    "adaptive pools": lambda x, y: (
+        F.adaptive_avg_pool2d(x, 1)
+        + F.adaptive_avg_pool2d(x, (3, 2))
+        + F.adaptive_max_pool2d(x, 1)
+    ),
+    "pool of channels last": lambda x, y: F.adaptive_avg_pool2d(
+        x.permute(0, 3, 1, 2), 1
+    ),
     "uneven pool": lambda x, y: F.adaptive_avg_pool2d(x, (4, 3)),
-    "nearest": lambda x, y: F.interpolate(x, scale_factor=1.5) + F.interpolate(x, (9, 12), mode="nearest-exact"),
+    "nearest": lambda x, y: (
+        F.interpolate(x, scale_factor=1.5)
+        + F.interpolate(x, (9, 12), mode="nearest-exact")
+    ),
     "bilinear": lambda x, y: F.interpolate(x, (9, 5), mode="bilinear"),
-    "bilinear by scale": lambda x, y: F.interpolate(x, scale_factor=1.7, mode="bilinear")
-    + F.interpolate(x, scale_factor=1.7, mode="bilinear", align_corners=True),
+    "bilinear by scale": lambda x, y: (
+        F.interpolate(x, scale_factor=1.7, mode="bilinear")
+        + F.interpolate(x, scale_factor=1.7, mode="bilinear", align_corners=True)
+    ),
     "bicubic": lambda x, y: F.interpolate(x, (7, 11), mode="bicubic"),
-    "linear upsampling": lambda x, y: F.interpolate(x[0], scale_factor=2.0, mode="linear"),
-    "grid sample": lambda x, y: F.grid_sample(x[:1], weight(1, 3, 5, 2), align_corners=False),
-    "batch norm": lambda x, y: F.batch_norm(x, weight(4), positive(weight(4)), weight(4), weight(4))
-    + F.batch_norm(x, weight(4), positive(weight(4))),
-    "batch norm by the batch": lambda x, y: F.batch_norm(x, None, None, weight(4), training=True),
-    "layer norm": lambda x, y: F.layer_norm(x, (6, 8), y, y) + F.layer_norm(x, (8,), eps=0.5),
+    "linear upsampling": lambda x, y: F.interpolate(
+        x[0], scale_factor=2.0, mode="linear"
+    ),
+    "grid sample": lambda x, y: F.grid_sample(
+        x[:1], weight(1, 3, 5, 2), align_corners=False
+    ),
+    "batch norm": lambda x, y: (
+        F.batch_norm(x, weight(4), positive(weight(4)), weight(4), weight(4))
+        + F.batch_norm(x, weight(4), positive(weight(4)))
+    ),
+    "batch norm by the batch": lambda x, y: F.batch_norm(
+        x, None, None, weight(4), training=True
+    ),
+    "layer norm": lambda x, y: (
+        F.layer_norm(x, (6, 8), y, y) + F.layer_norm(x, (8,), eps=0.5)
+    ),
     "rms norm": lambda x, y: F.rms_norm(x, (8,), y[0]) + F.rms_norm(x / 64, (8,)),
-    "group norm": lambda x, y: F.group_norm(x, 2, weight(4), weight(4)) + F.group_norm(x, 4),
-    "instance norm": lambda x, y: F.instance_norm(x, weight=weight(4)) + F.instance_norm(x),
+    "group norm": lambda x, y: (
+        F.group_norm(x, 2, weight(4), weight(4)) + F.group_norm(x, 4)
+    ),
+    "instance norm": lambda x, y: (
+        F.instance_norm(x, weight=weight(4)) + F.instance_norm(x)
+    ),
+    "weight norm": lambda x, y: torch._weight_norm(y, y[:, :1], 0),
     "attention": lambda x, y: attend(x) + attend(x, is_causal=True, scale=0.5),
     "attention with a mask": lambda x, y: attend(x, attn_mask=integers(y)[:1, :6] > -3),
     "attention with a bias": lambda x, y: attend(x, attn_mask=y[:, :6]),
-    "attention with a masked row": lambda x, y: attend(x, attn_mask=integers(y)[:, :1] > -3),
+    "attention with a masked row": lambda x, y: attend(
+        x, attn_mask=integers(y)[:, :1] > -3
+    ),
     "attention without heads": lambda x, y: attend(x[0]),
     "grouped attention": lambda x, y: F.scaled_dot_product_attention(
         x, x[:, :2], x[:, 2:], enable_gqa=True

@@ -2,7 +2,16 @@
 
 import pytest
 import torch
-from archives import (Net, assert_close, assert_converts, convert, export, get_types, noise, to_arrays)
+from archives import (
+    Net,
+    assert_close,
+    assert_converts,
+    convert,
+    export,
+    get_types,
+    noise,
+    to_arrays,
+)
 from harness import tool
 
 
@@ -33,7 +42,7 @@ def write_twice(net, x):
     y[:4] = net.a(x)[:4]
     first = net.b(y)
     y[:, ::2] = net.c(x)[:, :4]
-    return first, net.b(y), y
+    return first, net.b(y), y, y.t().reshape(-1)
 
 
 def write_a_part_of_a_split(net, x):
@@ -80,9 +89,16 @@ def write_under_no_grad(net, x):
 
 
 PROGRAMS = [
-    residual, write_through_a_view, read_an_older_view, write_twice, write_a_part_of_a_split,
-    write_a_converted_copy, write_after_converting, write_one_of_two_copies,
-    write_through_a_conversion_that_does_nothing, write_under_no_grad,
+    residual,
+    write_through_a_view,
+    read_an_older_view,
+    write_twice,
+    write_a_part_of_a_split,
+    write_a_converted_copy,
+    write_after_converting,
+    write_one_of_two_copies,
+    write_through_a_conversion_that_does_nothing,
+    write_under_no_grad,
 ]
 
 
@@ -90,7 +106,9 @@ PROGRAMS = [
 @pytest.mark.parametrize("core", [False, True])
 def test_writes_show_where_they_did(program, core):
     x = noise(8, 8)
-    report = assert_converts(export(program, x, core=core), x, flags=["--allow=aten.linear"])
+    report = assert_converts(
+        export(program, x, core=core), x, flags=["--allow=aten.linear"]
+    )
     assert report["summary"]["low_ops"] > 0
 
 
@@ -141,7 +159,9 @@ def test_a_norm_in_training_still_updates_its_statistics(dtype):
     convert("--dtype=bf16" if dtype == torch.float16 else "--dtype=f16")
     results = []
     for module in make(), torch.export.load("out.pt2").module():
-        results.append(to_arrays([module(x), module.norm.running_mean, module.norm.running_var]))
+        results.append(
+            to_arrays([module(x), module.norm.running_mean, module.norm.running_var])
+        )
     assert_close(*results, 3e-2 if dtype == torch.float16 else 3e-3)
 
 

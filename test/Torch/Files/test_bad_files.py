@@ -66,7 +66,8 @@ def test_a_flipped_bit_in_a_weight_is_noticed(sound):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("{", "is not JSON"), ("[" * 10**5, "nests over"), ("[]", "malformed")]
+    ("text", "cause"),
+    [("{", "is not JSON"), ("[" * 10**5, "nests over"), ("[]", "malformed")],
 )
 def test_a_program_that_is_no_graph(sound, text, cause):
     write_entries("bad.pt2", read_entries(sound) | {PROGRAM: text})
@@ -78,9 +79,18 @@ def test_a_program_that_is_no_graph(sound, text, cause):
     [
         (lambda c: c["schema_version"].update(major=9), "major version 9"),
         (lambda c: get_graph(c)["nodes"].reverse(), "which nothing before it defines"),
-        (lambda c: get_graph(c)["nodes"].append(get_graph(c)["nodes"][1]), "defined twice"),
-        (lambda c: get_graph(c)["tensor_values"].pop("linear"), "node 'linear' is malformed"),
-        (lambda c: get_graph(c)["nodes"][1].update(inputs=3), "node 'linear' is malformed"),
+        (
+            lambda c: get_graph(c)["nodes"].append(get_graph(c)["nodes"][1]),
+            "defined twice",
+        ),
+        (
+            lambda c: get_graph(c)["tensor_values"].pop("linear"),
+            "node 'linear' is malformed",
+        ),
+        (
+            lambda c: get_graph(c)["nodes"][1].update(inputs=3),
+            "node 'linear' is malformed",
+        ),
     ],
 )
 def test_a_malformed_graph(sound, change, cause):
@@ -99,7 +109,11 @@ def test_a_malformed_graph(sound, change, cause):
     ],
 )
 def test_a_weight_that_does_not_match_its_bytes(sound, field, value, cause):
-    edit(sound, INDEX, lambda c: c["config"]["a.weight"]["tensor_meta"].update({field: value}))
+    edit(
+        sound,
+        INDEX,
+        lambda c: c["config"]["a.weight"]["tensor_meta"].update({field: value}),
+    )
     said = refuse()
     assert "'a.weight'" in said
     assert cause in said
@@ -151,7 +165,9 @@ def test_no_mutant_crashes(sound):
         content = json.loads(entries[name])
         mutate(content, rng)
         write_entries("bad.pt2", entries | {name: json.dumps(content)})
-        done = subprocess.run(["amp-opt", "bad.pt2", "-o", "out.pt2"], capture_output=True, timeout=60)
+        done = subprocess.run(
+            ["amp-opt", "bad.pt2", "-o", "out.pt2"], capture_output=True, timeout=60
+        )
         assert done.returncode in (0, 1), done.stderr
         statuses.add(done.returncode)
     assert statuses == {0, 1}

@@ -29,9 +29,21 @@ def run_family(tmp_path_factory):
             return [case(x, y).clone() for case in cases.values()]
 
         source = tmp_path_factory.mktemp(family) / "in.pt2"
-        model = export(Net(forward), noise(2, 4, 6, 8), noise(6, 8, seed=1), path=source, **FORMS[form])
-        inputs = noise(3 if form == "dynamic" else 2, 4, 6, 8, seed=2), noise(6, 8, seed=3)
-        results = {"want": to_arrays(model(*inputs)), ("amp-run", "f32"): run_ours(source, *inputs)}
+        model = export(
+            Net(forward),
+            noise(2, 4, 6, 8),
+            noise(6, 8, seed=1),
+            path=source,
+            **FORMS[form],
+        )
+        inputs = (
+            noise(3 if form == "dynamic" else 2, 4, 6, 8, seed=2),
+            noise(6, 8, seed=3),
+        )
+        results = {
+            "want": to_arrays(model(*inputs)),
+            ("amp-run", "f32"): run_ours(source, *inputs),
+        }
         convert(source=source, result=source.with_name("default.pt2"))
         # Every op is made low, to show that PyTorch takes each as amp-opt types it.
         for dtype in ["f16", "bf16"] if form == "exported" else ["f16"]:
@@ -39,7 +51,9 @@ def run_family(tmp_path_factory):
             tool("amp-opt", source, "-o", low, "--allow=*", f"--dtype={dtype}")
             results["PyTorch", dtype] = run_torch(low, *inputs)
             results["amp-run", dtype] = run_ours(low, *inputs, flags=["--interpret"])
-        return {key: dict(zip(cases, each, strict=True)) for key, each in results.items()}
+        return {
+            key: dict(zip(cases, each, strict=True)) for key, each in results.items()
+        }
 
     return run
 
@@ -55,7 +69,9 @@ def test_an_op_gives_what_pytorch_does(run_family, family, name, form):
 
 
 def test_the_table_names_only_ops_and_arguments_that_pytorch_has():
-    lines = [line.split("#")[0] for line in (SOURCES / "ops.txt").read_text().splitlines()]
+    lines = [
+        line.split("#")[0] for line in (SOURCES / "ops.txt").read_text().splitlines()
+    ]
     rows = [line.split("|") for line in lines if line and not line.startswith("[")]
     assert len(rows) > 30
     for names, *exceptions in rows:

@@ -6,8 +6,19 @@ import pytest
 import torch
 import torch.nn.functional as F
 from archives import (
-    PROGRAM, Net, assert_close, assert_converts, convert, export, get_types, noise,
-    read_entries,  run_ours, run_torch, to_arrays, write_entries,
+    PROGRAM,
+    Net,
+    assert_close,
+    assert_converts,
+    convert,
+    export,
+    get_types,
+    noise,
+    read_entries,
+    run_ours,
+    run_torch,
+    to_arrays,
+    write_entries,
 )
 from harness import relative_l2, tool
 
@@ -50,7 +61,9 @@ def test_the_result_backpropagates():
 def test_a_model_that_needs_nothing_comes_out_as_it_went_in():
     export(lambda net, x: (x * (x > 0)).exp().float() + 1, X)
     convert("--repair-only")
-    before, after = (json.loads(read_entries(p)[PROGRAM]) for p in ("in.pt2", "out.pt2"))
+    before, after = (
+        json.loads(read_entries(p)[PROGRAM]) for p in ("in.pt2", "out.pt2")
+    )
     assert after == before
 
 
@@ -105,7 +118,14 @@ def test_choices_are_saved_and_survive_a_renamed_result():
     pins = {"version": 1, "pins": [{"node": "b/linear_1", "type": "f16"}]}
     with open("policy.json", "w") as file:
         json.dump(pins, file)
-    tool("amp-opt", "in.pt2", "-o", "first.pt2", "--policy=policy.json", "--deny=aten.linear")
+    tool(
+        "amp-opt",
+        "in.pt2",
+        "-o",
+        "first.pt2",
+        "--policy=policy.json",
+        "--deny=aten.linear",
+    )
     types = get_types(convert(source="first.pt2"))
     assert types["a/linear"] == "f32"
     assert "b/linear_1" in types
@@ -118,7 +138,14 @@ def test_calibration_finds_an_overflow():
     convert()
     assert not torch.tensor(run_torch("out.pt2", x)[0]).isfinite().all()
     run_ours("in.pt2", x)
-    tool("amp-opt", "in.pt2", "-o", "out.pt2", "--calibrate=in.in.npz", "--verify=in.in.npz")
+    tool(
+        "amp-opt",
+        "in.pt2",
+        "-o",
+        "out.pt2",
+        "--calibrate=in.in.npz",
+        "--verify=in.in.npz",
+    )
     assert_close(run_torch("out.pt2", x), to_arrays(model(x)), 5e-3)
 
 
@@ -179,7 +206,12 @@ class WithTheTypeNamed(Net):
 
 @pytest.mark.parametrize(
     "program",
-    [with_autocast_off, with_one_operand_widened, with_both_factors_widened, WithTheTypeNamed(None)],
+    [
+        with_autocast_off,
+        with_one_operand_widened,
+        with_both_factors_widened,
+        WithTheTypeNamed(None),
+    ],
 )
 def test_a_region_in_f32_stays_there_and_ends(program):
     report = assert_converts(export(program, X), X)
@@ -236,7 +268,10 @@ def test_attention_goes_low_beside_a_huge_mask():
         mask = (1.0 - keep) * torch.finfo(torch.float32).min
         return net.b(F.scaled_dot_product_attention(y, y, y, mask))
 
-    inputs = noise(2, 2, 4, 8), torch.tensor([[1, 1, 0, 0], [0, 0, 0, 0]])[:, None, None]
+    inputs = (
+        noise(2, 2, 4, 8),
+        torch.tensor([[1, 1, 0, 0], [0, 0, 0, 0]])[:, None, None],
+    )
     report = assert_converts(export(program, *inputs), *inputs)
     assert report["summary"]["low_flops_share"] == 1
 
@@ -255,7 +290,9 @@ def test_another_librarys_op_keeps_its_types_and_is_named():
         return x * 2
 
     twice.register_fake(torch.empty_like)
-    report = assert_converts(export(lambda net, x: net.b(twice(net.a(x))), X), X, runs=False)
+    report = assert_converts(
+        export(lambda net, x: net.b(twice(net.a(x))), X), X, runs=False
+    )
     assert "amp_test.twice" in json.dumps(report["summary"]["notes"])
     said = tool("amp-run", "out.pt2", "--inputs=random", status=1).stderr
     assert "cannot run amp_test.twice" in said
@@ -273,7 +310,10 @@ def test_a_recurrent_layer_goes_low(kind):
 
 
 def test_a_plan_is_compiled_for_a_gpu():
-    export(lambda net, x: F.scaled_dot_product_attention(*[net.a(x)] * 3), noise(2, 2, 4, 8))
+    export(
+        lambda net, x: F.scaled_dot_product_attention(*[net.a(x)] * 3),
+        noise(2, 2, 4, 8),
+    )
     tool("amp-opt", "in.pt2", "-o", "out.plan", "--target=sm_90")
     with open("out.plan/plan.json") as plan:
         assert "matmul" in {step["kind"] for step in json.load(plan)["steps"]}
