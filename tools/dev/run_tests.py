@@ -33,7 +33,10 @@ SECOND_TIER = {
     "test/TensorFlow/test_import_order.py": "tensorflow",
     "test/TensorFlow/Files": "tensorflow",
     "test/TensorFlow/Training": "tensorflow",
+    "test/Torch/Files": "frameworks",
+    "test/Torch/Training": "frameworks",
 }
+SHARING_EXPORTS = ["test/Models", "test/Kit"]
 
 
 def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
@@ -94,7 +97,7 @@ def main() -> int:
         for folder, name in SECOND_TIER.items():
             suites.append((f"{options.environments}/{name}/bin/python", folder))
     # The longest start first. Those that share the exported models take turns.
-    lanes = [[suite for suite in suites if SECOND_TIER.get(suite[1]) == "frameworks"]]
+    lanes = [[suite for suite in suites if suite[1] in SHARING_EXPORTS]]
     lanes += [[suite] for suite in reversed(suites) if suite not in lanes[0]]
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_AT_ONCE)) as pool:
         total = sum(pool.map(run_lane, lanes), total)
