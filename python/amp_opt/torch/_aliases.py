@@ -1,8 +1,8 @@
 """Keeps the aliasing that AOTAutograd recorded true of the converted graph.
 
 A cast copies, and its copy of a view has strides of its own. That matters to outputs
-that share memory, which AOTAutograd rebuilds from their strides, to `as_strided`, and to
-attention's mask. Those views are taken again, of a cast of the whole tensor.
+that share memory, which AOTAutograd rebuilds from their strides, to `as_strided`, and
+to attention's mask. Those views are taken again, of a cast of the whole tensor.
 """
 
 import operator
