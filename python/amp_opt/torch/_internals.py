@@ -62,6 +62,12 @@ def never_compile_alone(function: Callable[..., Any], *, callees: bool) -> None:
     eval_frame.set_code_exec_strategy(function.__code__, strategy)
 
 
+def is_forced_eager() -> bool:
+    """Whether compiling is switched off, as it is by `set_stance("force_eager")`."""
+    stance = torch._dynamo.eval_frame._stance.stance
+    return bool(stance == "force_eager" or torch._dynamo.config.disable)
+
+
 def has_reached_recompile_limit() -> bool:
     reasons = torch._dynamo.utils.counters["unimplemented"]
     return any("recompile" in each.lower() and "limit" in each for each in reasons)

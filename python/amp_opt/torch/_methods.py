@@ -91,6 +91,8 @@ class _Entry:
             watch.on_eager, watch.is_in_compiled_method = outer
 
     def _note_eager(self, model: nn.Module, line: str) -> None:
+        if _internals.is_forced_eager():
+            return
         name = f"{type(model).__name__}.{self._name}"
         if not self._compiled:
             self._computes = True

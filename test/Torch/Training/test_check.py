@@ -287,3 +287,11 @@ def test_compiled_and_fused_modules_are_seen_into():
     layer.compile(backend="eager")
     assert diagnose(layer, X[0])[0].node.startswith("linear2/")
     assert torch.backends.mha.get_fastpath_enabled()
+
+
+def test_a_converted_model_is_not_said_to_run_unconverted(said):
+    model = amp_opt.torch.mixed_precision(nn.Conv2d(3, 4, 1), backend="eager")
+    check(model, X)
+    assert not said() and not amp_opt.torch.reports()
+    model(X)
+    assert list(amp_opt.torch.reports()) == ["Conv2d.forward"]
