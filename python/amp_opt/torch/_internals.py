@@ -68,6 +68,21 @@ def is_forced_eager() -> bool:
     return bool(stance == "force_eager" or torch._dynamo.config.disable)
 
 
+def is_tracing_symbolically() -> bool:
+    return bool(fx._symbolic_trace.is_fx_symbolic_tracing())
+
+
+def is_transforming() -> bool:
+    """Whether a transform of `torch.func`, or forward-mode autograd, is under way."""
+    is_dual = torch.autograd.forward_ad._current_level >= 0
+    return bool(is_dual or torch._C._are_functorch_transforms_active())
+
+
+def has_saved_tensor_hooks() -> bool:
+    """Whether any are active, as they are in a checkpoint and its recomputation."""
+    return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+
+
 def has_reached_recompile_limit() -> bool:
     reasons = torch._dynamo.utils.counters["unimplemented"]
     return any("recompile" in each.lower() and "limit" in each for each in reasons)

@@ -75,10 +75,15 @@ class _Entry:
         if not self._computes and self._name != "__call__":
             # A compiled method only calls this one if it has a graph break.
             wanted = watch.is_in_compiled_method or _uses_members(self._method, model)
+            # A checkpoint must not run it in eager, and then recompute it compiled.
+            wanted = wanted or _internals.has_saved_tensor_hooks()
             self._computes = wanted and _holds_tensor((args, kwargs))
         if self._computes and not self._compiled:
             self._compiled = self._compile(self._method)
         method = self._compiled or self._method
+        if _internals.is_transforming():
+            # Dynamo would fail, and skip the method in all later calls too.
+            method = self._method
         outer = watch.on_eager, watch.is_in_compiled_method
         watch.on_eager = functools.partial(self._note_eager, model)
         watch.is_in_compiled_method = self._computes
@@ -94,7 +99,10 @@ class _Entry:
         if _internals.is_forced_eager():
             return
         name = f"{type(model).__name__}.{self._name}"
-        if not self._compiled:
+        if _internals.is_transforming():
+            why = f"from {line}, under torch.func or forward-mode autograd"
+            _summary.warn(name, why, f"{name} transformed")
+        elif not self._compiled:
             self._computes = True
             why = f"it proves to compute, at {line}, and is compiled from its next call"
             _summary.warn(name, why, f"{name} first")
@@ -119,7 +127,11 @@ def wrap(name: str, method: Method, compile_: Callable[[Method], Method]) -> Met
     @functools.wraps(method)
     def enter(self: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         # A graph that is being captured takes the method in.
-        if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        if (
+            torch.compiler.is_compiling()
+            or torch.jit.is_tracing()
+            or _internals.is_tracing_symbolically()
+        ):
             return method(self, *args, **kwargs)
         return _run(entry, self, args, kwargs)
 

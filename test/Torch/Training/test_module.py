@@ -11,6 +11,8 @@ import torch
 from amp_opt.torch import mixed_precision, reports
 from judging import BF16, F16, F32, Net, assert_agrees, convert, matmul_types, run
 from torch import nn
+from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint
 
 
 @dataclasses.dataclass
@@ -234,3 +236,25 @@ def test_only_a_plain_module_is_taken():
         amp_opt.torch.mixed_precision(torch.tanh)
     with pytest.raises(TypeError, match="compiles the model itself"):
         amp_opt.torch.mixed_precision(torch.compile(Model()))
+
+
+def test_a_checkpointed_method_is_compiled_from_its_first_call(said):
+    model = convert(Model())
+    checkpoint(model.each_layer, X, use_reentrant=False).sum().backward()
+    assert list(reports()) == ["Model.each_layer"] and not said("unconverted")
+
+
+def test_a_transform_runs_in_f32_and_later_calls_do_not(said):
+    plain = Model()
+    model = convert(plain)
+    jacobians = [torch.func.jacrev(each)(X) for each in (model, plain)]
+    assert torch.equal(*jacobians) and said("under torch.func")
+    with forward_ad.dual_level(), torch.no_grad():
+        x = forward_ad.make_dual(X, X)
+        assert torch.equal(*(forward_ad.unpack_dual(m(x))[1] for m in (model, plain)))
+    assert set(matmul_types(model, X)) == {F16}
+
+
+def test_symbolic_tracing_sees_the_model_as_written():
+    plain = Model()
+    assert torch.equal(torch.fx.symbolic_trace(convert(plain))(X), plain(X))
