@@ -72,9 +72,24 @@ def _make_class(base: type, keywords: dict[str, Any]) -> type:
     protocols = ("__reduce__", "__reduce_ex__")
     if all(getattr(base, name) is getattr(object, name) for name in protocols):
         members["__reduce_ex__"] = reduce
+    if finished := getattr(base, "cls_to_become", None):
+        # A lazy module changes its class when it is first run.
+        members["cls_to_become"] = _make_class(finished, keywords)
     members[_ORIGIN] = base, keywords
     members |= {name: getattr(base, name) for name in ("__module__", "__qualname__")}
-    derived: type = type(base)(base.__name__, (base,), members)
+    return _derive(base, members)
+
+
+def _derive(base: type, members: dict[str, Any]) -> type:
+    """Make a subclass that `__init_subclass__` is not told of.
+
+    It may want arguments, or file the class in a registry under its base's name.
+    """
+    is_watched = any("__init_subclass__" in vars(each) for each in base.__mro__[:-1])
+    first = nn.Module if is_watched else base
+    derived: type = type(base)(base.__name__, (first,), members)
+    if is_watched:
+        derived.__bases__ = (base,)
     return derived
 
 
@@ -116,6 +131,11 @@ def mixed_precision(
         raise TypeError(
             "mixed_precision compiles the model itself: pass it the module that "
             "torch.compile was given"
+        )
+    if type(target) in (nn.ModuleDict, nn.ModuleList):
+        raise TypeError(
+            f"a {type(target).__name__} is never called: pass mixed_precision each of "
+            "its modules, or the module that calls them"
         )
     _restore_f32(target)
     keywords = {**options, "dynamic": dynamic, "fullgraph": fullgraph}

@@ -1,5 +1,6 @@
 """What `mixed_precision` does to a module, and what it leaves alone."""
 
+import abc
 import copy
 import dataclasses
 import inspect
@@ -234,6 +235,8 @@ def test_wrong_keywords_are_refused_before_any_change(keywords, error, text):
 def test_only_a_plain_module_is_taken():
     with pytest.raises(TypeError, match="needs a torch.nn.Module"):
         amp_opt.torch.mixed_precision(torch.tanh)
+    with pytest.raises(TypeError, match="a ModuleDict is never called"):
+        mixed_precision(nn.ModuleDict({"generator": Model()}))
     with pytest.raises(TypeError, match="compiles the model itself"):
         amp_opt.torch.mixed_precision(torch.compile(Model()))
 
@@ -258,3 +261,23 @@ def test_a_transform_runs_in_f32_and_later_calls_do_not(said):
 def test_symbolic_tracing_sees_the_model_as_written():
     plain = Model()
     assert torch.equal(torch.fx.symbolic_trace(convert(plain))(X), plain(X))
+
+
+def test_a_registry_of_subclasses_keeps_the_users_class():
+    registry = {}
+
+    class Registered(Model, abc.ABC):
+        def __init_subclass__(cls, key):
+            registry[key] = cls
+
+    class Named(Registered, key="named"):
+        pass
+
+    model = convert(Named())
+    assert registry == {"named": Named} and isinstance(model, Named)
+    assert set(matmul_types(copy.deepcopy(model), X)) == {F16}
+
+
+def test_a_lazy_module_stays_converted():
+    model = convert(nn.LazyLinear(4))
+    assert set(matmul_types(model, X)) == {F16} and isinstance(model, nn.Linear)
