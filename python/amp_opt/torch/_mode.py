@@ -54,6 +54,21 @@ def _note_eager(name: str, arguments: list[Any], repaired: bool) -> None:
         watch.on_eager(line)
 
 
+def widen_recurrent_input(layer: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A hook for `nn.LSTM` and its kin, which test their input's type in Python."""
+    given = args[0] if args else kwargs.get("input")
+    data, weight = getattr(given, "data", None), layer._flat_weights[0]
+    if not isinstance(data, torch.Tensor) or _internals.is_any_autocast_enabled():
+        return None
+    if data.dtype not in _repair.LOW or getattr(weight, "dtype", None) != torch.float32:
+        return None
+    if not torch.compiler.is_dynamo_compiling():
+        _summary.repaired(_places.running_line(), type(layer).__name__, [data, weight])
+    if args:
+        return (given.float(), *args[1:]), kwargs
+    return args, {**kwargs, "input": kwargs["input"].float()}
+
+
 def outside_repair(compiled: _internals.Compiled) -> _internals.Compiled:
     """Spare a compiled graph's ops the mode: they are well typed."""
 
@@ -68,3 +83,4 @@ def outside_repair(compiled: _internals.Compiled) -> _internals.Compiled:
 
 
 _internals.never_compile_alone(RepairMode.__torch_function__, callees=True)
+_internals.never_compile_alone(widen_recurrent_input, callees=True)

@@ -7,11 +7,11 @@ import torch
 from torch import fx, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from amp_opt.torch import _backend, _internals, _methods, _summary
+from amp_opt.torch import _backend, _internals, _methods, _mode, _summary
+from amp_opt.torch._repair import LOW
 from amp_opt.torch._settings import read_settings, repeatable
 
 Model = TypeVar("Model", bound=nn.Module)
-_LOW = (torch.float16, torch.bfloat16)
 _STATISTICS = ("running_mean", "running_var")
 # The attribute of a class of ours that has its base, and the keywords that made it.
 _ORIGIN = "_amp_opt_origin"
@@ -22,8 +22,8 @@ def _low_state(model: nn.Module) -> tuple[list[torch.Tensor], list[torch.Tensor]
     buffers = model.named_buffers()
     statistics = (b for name, b in buffers if name.rpartition(".")[2] in _STATISTICS)
     return (
-        [each for each in model.parameters() if each.dtype in _LOW],
-        [each for each in statistics if each.dtype in _LOW],
+        [each for each in model.parameters() if each.dtype in LOW],
+        [each for each in statistics if each.dtype in LOW],
     )
 
 
@@ -38,6 +38,14 @@ def _restore_f32(model: nn.Module) -> None:
             tensor.grad = gradient.float()
     if types:
         _summary.restored(type(model).__name__, len(parameters), len(statistics), types)
+
+
+def _repair_recurrent_layers(model: nn.Module) -> None:
+    hook = _mode.widen_recurrent_input
+    for layer in model.modules():
+        is_recurrent = isinstance(layer, nn.RNNBase)
+        if is_recurrent and hook not in layer._forward_pre_hooks.values():
+            layer.register_forward_pre_hook(hook, with_kwargs=True)
 
 
 def _make_class(base: type, keywords: dict[str, Any]) -> type:
@@ -138,6 +146,7 @@ def mixed_precision(
             "its modules, or the module that calls them"
         )
     _restore_f32(target)
+    _repair_recurrent_layers(target)
     keywords = {**options, "dynamic": dynamic, "fullgraph": fullgraph}
     base, before = vars(type(target)).get(_ORIGIN, (type(target), None))
     if keywords != before:

@@ -15,7 +15,7 @@ CONTRACTIONS = frozenset(
     tensordot linalg_matmul conv1d conv2d conv3d conv_transpose1d conv_transpose2d
     conv_transpose3d convolution scaled_dot_product_attention
     multi_head_attention_forward lstm gru rnn_tanh rnn_relu lstm_cell gru_cell
-    rnn_tanh_cell rnn_relu_cell""".split()  # noqa: SIM905
+    rnn_tanh_cell rnn_relu_cell chain_matmul conv_tbc linear_cross_entropy""".split()  # noqa: SIM905
 )
 # These cannot widen the tensor that they write to, so the others take its type.
 _IN_PLACE = frozenset(
@@ -29,12 +29,14 @@ _OTHERS = frozenset(
     layer_norm group_norm prelu lerp scatter scatter_add scatter_reduce index_put
     index_add index_copy index_reduce masked_scatter grid_sample embedding_bag
     binary_cross_entropy cross_entropy nll_loss heaviside complex
-    polar""".split()  # noqa: SIM905
+    polar addr linalg_solve linalg_lstsq cholesky_solve _sparse_mm _sparse_addmm
+    multi_margin_loss quantile nanquantile isclose allclose""".split()  # noqa: SIM905
 )
 STRICT = CONTRACTIONS | _IN_PLACE | _WITH_STATISTICS | _OTHERS
 """The names of the functions and methods that refuse floats of differing types."""
 
-FLOATS = (torch.float16, torch.bfloat16, torch.float32)
+LOW = (torch.float16, torch.bfloat16)
+FLOATS = (*LOW, torch.float32)
 
 
 def floats_in(values: Sequence[Any]) -> list[Tensor]:

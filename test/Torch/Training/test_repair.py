@@ -188,6 +188,10 @@ REFUSED_BY_FAKES = {
     "scatter_add": lambda x, low: x.scatter_add(0, INDEX[:, None].expand(3, 16), low),
     "index_put": lambda x, low: x.index_put((INDEX,), low[:3]),
     "index_add_": lambda x, low: x.clone().index_add_(0, INDEX, low[:3]),
+    "solve": lambda x, low: torch.linalg.solve(x + 9 * torch.eye(16), low),
+    "linear_cross_entropy": lambda x, low: F.linear_cross_entropy(
+        x, low, torch.arange(16)
+    ),
     "setitem": lambda x, low: put(x, low, INDEX),
 }
 
@@ -214,3 +218,17 @@ def test_mixed_precision_repairs_what_it_does_not(name, said):
     judge(mix, lambda model: convert(model, fullgraph=True))
     (repair,) = said("repaired")
     assert __file__ in repair and not said("unconverted")
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_recurrent_layer_that_was_halved_still_takes_low_inputs(packed, said):
+    def body(self, x):
+        y, _ = self.lstm(nn.utils.rnn.pack_sequence([x]) if packed else x)
+        return self.a(y.data if packed else y)
+
+    model, x = Net(body), torch.randn(4, 16, dtype=F16)
+    model.lstm = nn.LSTM(16, 16)
+    converted, plain = convert(model.half()), model.float()
+    plain.body = lambda self, x: body(self, x.float())
+    assert_agrees(converted, plain, x)
+    assert said("repaired LSTM, which mixes f16 and f32")
