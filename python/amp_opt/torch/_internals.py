@@ -48,11 +48,21 @@ def register_unless_known(name: str, backend: Callable[..., Any]) -> None:
 
 
 def compile_apart(function: Callable[..., Any], **keywords: Any) -> Compiled:
-    """Call `torch.compile`, with a recompile limit that other models do not use up."""
+    """Call `torch.compile`, with a recompile limit that other models do not use up.
+
+    A checkpoint may have side effects, which then happen once, as they would without
+    it. Dynamo would otherwise leave the whole checkpoint to eager, and so to f32.
+    """
     if "isolate_recompiles" in inspect.signature(torch.compile).parameters:
         keywords["isolate_recompiles"] = True
-    compiled: Compiled = torch.compile(function, **keywords)
-    return compiled
+    compiled = torch.compile(function, **keywords)
+    patch = torch._dynamo.config.patch
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with patch(skip_fwd_side_effects_in_bwd_under_checkpoint=True):
+            return compiled(*args, **kwargs)
+
+    return call
 
 
 def never_compile_alone(function: Callable[..., Any], *, callees: bool) -> None:

@@ -117,6 +117,23 @@ def test_a_checkpoint_still_recomputes(backend):
     assert matmul_types(model, x) == [F16] * (3 + 1 + 5)
 
 
+def test_a_checkpoint_with_side_effects(backend):
+    def noting(self, x):
+        self.calls += 1
+        self.extra = self.b(x)
+        return self.c(self.extra.tanh())
+
+    def body(self, x):
+        y = checkpoint.checkpoint(noting, self, self.a(x), use_reentrant=False)
+        return y + self.extra
+
+    plain = Net(body)
+    plain.calls = 0
+    model = convert(plain, backend)
+    assert_agrees(model, plain, X)
+    assert model.calls == 1 and set(matmul_types(model, X)) == {F16}
+
+
 def test_a_selective_checkpoint_keeps_what_it_is_told_to():
     contexts = functools.partial(
         checkpoint.create_selective_checkpoint_contexts, [torch.ops.aten.addmm.default]
