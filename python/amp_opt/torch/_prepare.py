@@ -186,7 +186,11 @@ class Prepared:
         elif _is_float_cast(node) and not _places.ends_in(trace, _repair.__file__):
             site.cast = name
             # A cast that changes nothing leaves no node of its own in the joint graph.
-            self._follow_with_alias(node, node).meta = dict(node.meta)
+            alias = self._follow_with_alias(node, node)
+            alias.meta = dict(node.meta)
+            # The program may assign it to a module, which takes only a parameter.
+            if isinstance(_value(node), torch.nn.Parameter):
+                node.graph.output_node().replace_input_with(alias, node)
 
     def _announce_repair(self, node: fx.Node, name: str, site: Site) -> None:
         def as_written(operand: fx.Node) -> Any:

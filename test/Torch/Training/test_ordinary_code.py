@@ -226,6 +226,18 @@ def test_outputs_that_did_not_alias_still_do_not():
     assert len({each.data_ptr() for each in (*found, X)}) == 5
 
 
+def test_a_cast_that_changes_nothing_gives_the_parameter_itself():
+    def body(self, x):
+        self.a.bias = self.a.bias.to(x.dtype)
+        return self.b(self.a(x))
+
+    plain = Net(body)
+    model = convert(plain)
+    bias = model.a.bias
+    assert_agrees(model, plain, X)
+    assert model.a.bias is bias
+
+
 def test_as_strided_reads_the_same_elements(backend):
     plain = Net(lambda self, x: self.a(x)[2:, 3:].as_strided((4, 16), (17, 1)).exp())
     assert_agrees(convert(plain, backend), plain, X)
