@@ -52,14 +52,18 @@ def compile_apart(function: Callable[..., Any], **keywords: Any) -> Compiled:
 
     A checkpoint may have side effects, which then happen once, as they would without
     it. Dynamo would otherwise leave the whole checkpoint to eager, and so to f32.
+    Nor would it notice a hook that a layer gains after the first call.
     """
     if "isolate_recompiles" in inspect.signature(torch.compile).parameters:
         keywords["isolate_recompiles"] = True
     compiled = torch.compile(function, **keywords)
-    patch = torch._dynamo.config.patch
+    settings = {
+        "skip_fwd_side_effects_in_bwd_under_checkpoint": True,
+        "skip_nnmodule_hook_guards": False,
+    }
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        with patch(skip_fwd_side_effects_in_bwd_under_checkpoint=True):
+        with torch._dynamo.config.patch(settings):
             return compiled(*args, **kwargs)
 
     return call

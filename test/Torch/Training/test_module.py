@@ -164,6 +164,14 @@ def test_hooks_still_run():
     assert seen == ["first", "model"]
 
 
+def test_a_hook_that_comes_after_the_first_call_runs():
+    model = convert(Model())
+    before = model(X)
+    with model.second.register_forward_hook(lambda layer, x, y: -y):
+        assert torch.equal(model(X), -before)
+    assert torch.equal(model(X), before)
+
+
 def test_low_parameters_keep_their_ties_and_gradients(said):
     model = Model().bfloat16()
     model.second.weight = model.first.weight
