@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import inspect
+import linecache
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import CodeType
@@ -38,6 +40,10 @@ run_graph = boxed_nop
 partition = min_cut_rematerialization_partition
 leaves = pytree.tree_leaves
 is_any_autocast_enabled = torch._C._is_any_autocast_enabled
+
+_CUSTOM_FORWARD = re.compile(
+    r'File "(.*autocast_mode.py)", line (\d+), in decorate_fwd'
+)
 
 # Dynamo
 
@@ -181,6 +187,23 @@ def autocast_switch(node: fx.Node) -> str | None:
     if node.target is torch.amp.autocast_mode._enter_autocast:
         return "on" if len(node.args) < 3 or node.args[2] else "off"
     return "exit" if node.target is torch.amp.autocast_mode._exit_autocast else None
+
+
+def is_under_cast_inputs(stack_trace: str) -> bool:
+    """Whether a call is under `custom_fwd(cast_inputs=...)`, and outside autocast."""
+    frames = _CUSTOM_FORWARD.findall(stack_trace)
+    # It has a line of its own for that case.
+    return any(linecache.getline(f, int(n) - 1).strip() == "else:" for f, n in frames)
+
+
+def is_under_custom_bwd(graph: fx.Graph) -> bool:
+    traces = (node.meta.get("stack_trace") or "" for node in graph.nodes)
+    return any(", in decorate_bwd\n" in trace for trace in traces)
+
+
+def is_autograd_function(target: Any) -> bool:
+    """Whether an operator's subgraphs are a forward pass, and then its backward."""
+    return is_higher_order(target) and target.name() == "autograd_function_apply"
 
 
 def is_inlined(target: Any) -> bool:

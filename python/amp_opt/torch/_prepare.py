@@ -38,6 +38,10 @@ def _value(argument: Any) -> Any:
     return fx.node.map_arg(argument, lambda node: node.meta.get("example_value"))
 
 
+def _trace(node: fx.Node) -> str:
+    return node.meta.get("stack_trace") or ""
+
+
 def _is_float(argument: Any) -> bool:
     value = _value(argument)
     return isinstance(value, Tensor) and value.is_floating_point()
@@ -146,27 +150,38 @@ class Prepared:
             return
         self._seen.add(module)
         blocks = [autocast]
+        # The block that `custom_bwd` opens only says that autocast was not in use.
+        is_decorated = _internals.is_under_custom_bwd(module.graph)
         for node in list(module.graph.nodes):
             switch = _internals.autocast_switch(node)
             if switch == "exit":
                 blocks = blocks[:-1] or [None]
+            elif switch == "off" and is_decorated and len(blocks) == 1:
+                blocks.append(autocast)
             elif switch:
                 blocks.append(switch)
             elif node.op in ("call_function", "call_method", "call_module"):
-                self._visit_bodies(node, blocks[-1], inlined)
-                self._visit_call(node, blocks[-1], inlined)
+                wide = _internals.is_under_cast_inputs(_trace(node))
+                block = "off" if wide else blocks[-1]
+                self._visit_bodies(node, block, inlined)
+                self._visit_call(node, block, inlined)
         module.recompile()
 
     def _visit_bodies(self, node: fx.Node, autocast: str | None, inlined: bool) -> None:
+        first = len(self.sites)
         for operand in node.all_input_nodes:
             if operand.op == "get_attr":
                 body = getattr(node.graph.owning_module, str(operand.target), None)
                 if isinstance(body, fx.GraphModule):
                     reached = inlined and _internals.is_inlined(node.target)
                     self._visit(body, autocast, reached)
+                    # A written-out backward has no op-by-op link to its forward.
+                    wide = any(site.autocast_off for site in self.sites[first:])
+                    if wide and _internals.is_autograd_function(node.target):
+                        autocast = "off"
 
     def _visit_call(self, node: fx.Node, autocast: str | None, inlined: bool) -> None:
-        trace = node.meta.get("stack_trace") or ""
+        trace = _trace(node)
         site = Site(
             _places.without_our_frames(trace), _module_path(node), autocast == "off"
         )
@@ -194,7 +209,7 @@ class Prepared:
 
     def _announce_repair(self, node: fx.Node, name: str, site: Site) -> None:
         def as_written(operand: fx.Node) -> Any:
-            trace = operand.meta.get("stack_trace") or ""
+            trace = _trace(operand)
             widened = operand.target == "to" and _places.ends_in(
                 trace, _repair.__file__
             )

@@ -139,3 +139,34 @@ def test_nor_is_the_block_in_which_a_checkpoint_recomputes(reentrant):
     model, x = convert(Net()), X.clone().requires_grad_()
     checkpoint(model, x, use_reentrant=reentrant).sum().backward()
     assert all(op.type == "f16" for op in ops() if op.flops) and ops()
+
+
+@pytest.mark.parametrize(
+    ("decorate", "expected"),
+    [
+        (torch.amp.custom_fwd(device_type="cpu"), [F16] * 8),
+        (torch.amp.custom_fwd(device_type="cpu", cast_inputs=F32), ONLY_B_WIDE),
+        (off(), ONLY_B_WIDE),
+    ],
+    ids=["custom_fwd", "cast_inputs", "a block"],
+)
+def test_an_autograd_functions_backward_follows_its_forward(decorate, expected):
+    class Product(torch.autograd.Function):
+        @staticmethod
+        @decorate
+        def forward(ctx, x, weight):
+            ctx.save_for_backward(x, weight)
+            return x @ weight
+
+        @staticmethod
+        def backward(ctx, gradient):
+            x, weight = ctx.saved_tensors
+            return gradient @ weight.T, x.T @ gradient
+
+    if not isinstance(decorate, torch.autocast):
+        backward = torch.amp.custom_bwd(Product.backward, device_type="cpu")
+        Product.backward = staticmethod(backward)
+    plain = Net(lambda self, x: self.c(Product.apply(self.a(x).tanh(), self.b.weight)))
+    model = convert(plain, fullgraph=True)
+    assert_agrees(model, plain, X)
+    assert matmul_types(model, X) == expected
