@@ -36,10 +36,17 @@ static Value lowerRange(Lowering &n) {
         return n.has(name) && n.node.findItem(name)->kind == Item::Kind::Real &&
                n.getReal(name) != std::floor(n.getReal(name));
       });
-  if (isWhole)
-    return n.make("range", {n.has("start") ? n.promote("start") : n.number(0),
-                            n.promote("end"),
-                            n.has("step") ? n.promote("step") : n.number(1)});
+  if (isWhole) {
+    // The end need not fit the result's type, as 256 does not fit a byte.
+    Type element = n.getOutput().isFloat() ? n.getOutput() : n.b.getI64Type();
+    auto get = [&](StringRef name, double otherwise) {
+      return n.has(name) ? n.promote(name, element)
+                         : n.number(otherwise, element);
+    };
+    Value range = n.make(
+        "range", {get("start", 0), n.promote("end", element), get("step", 1)});
+    return n.convert(n.lead(range), n.getOutput()).value;
+  }
   // PyTorch counts the steps in f64.
   double start = n.getReal("start", 0), step = n.getReal("step", 1);
   require(n.getOutput().isFloat());
@@ -47,6 +54,22 @@ static Value lowerRange(Lowering &n) {
       n,
       n.number(std::ceil((n.getReal("end") - start) / step), n.b.getI64Type()),
       start, step);
+}
+
+/// Each half is counted from its own end, so that both ends are exact.
+static Value lowerLinspace(Lowering &n) {
+  n.node.statesType = true;
+  require(n.getOutput().isFloat());
+  int64_t count = n.getEach("steps", 1)[0], later = count / 2;
+  double start = n.getReal("start"), end = n.getReal("end"),
+         step = (end - start) / std::max(static_cast<double>(count - 1), 1.0);
+  Value first = spread(n, n.integer(count - later), start, step);
+  if (!later)
+    return first;
+  Value last = n.sliceAlong(spread(n, n.integer(later), end, -step), 0,
+                            n.ints(-1), n.ints(INT64_MIN), n.ints(-1));
+  n.lead(first);
+  return n.concat({first, last});
 }
 
 static Values lowerMeshgrid(Lowering &n) {
@@ -74,14 +97,7 @@ void addFactoryLowerers(Lowerers &all) {
           "ones ones_like scalar_tensor zeros zeros_like",
           lowerFull);
   all.add("arange", lowerRange);
-  all.add("linspace", [](Lowering &n) {
-    n.node.statesType = true;
-    require(n.getOutput().isFloat());
-    double start = n.getReal("start"),
-           gaps = std::max(n.getReal("steps") - 1, 1.0);
-    return spread(n, n.sizes("steps"), start,
-                  (n.getReal("end") - start) / gaps);
-  });
+  all.add("linspace", lowerLinspace);
   all.add("eye", [](Lowering &n) {
     n.node.statesType = true;
     Value isDiagonal =

@@ -42,6 +42,33 @@ static Value lowerAddedProduct(Lowering &n) {
                    : n.make("add", {product, scale(n.self(), beta)});
 }
 
+/// ONNX wants every ellipsis to stand for as many axes.
+static Value lowerEinsum(Lowering &n) {
+  SmallVector<Item *> given = n.node.getTensors();
+  std::string equation = n.getString("equation").str();
+  llvm::erase(equation, ' ');
+  SmallVector<StringRef> terms;
+  StringRef(equation).split("->").first.split(terms, ',');
+  require(terms.size() == given.size());
+  Ints covered;
+  for (auto [term, item] : llvm::zip(terms, given)) {
+    require(item->variable->sizes.has_value());
+    covered.push_back(std::ssize(*item->variable->sizes) - std::ssize(term) +
+                      3);
+    if (!term.contains("..."))
+      covered.back() = -1;
+  }
+  SmallVector<Term> operands;
+  for (auto [term, item, count] : llvm::zip(terms, given, covered)) {
+    Term &x = operands.emplace_back(n.in(*item));
+    auto start = static_cast<int64_t>(term.find("...")),
+         lack = *llvm::max_element(covered) - count;
+    if (count >= 0 && lack > 0)
+      x = n.unsqueeze(x, llvm::to_vector(llvm::seq(start, start + lack)));
+  }
+  return n.makeOnnx("Einsum", operands, n.textAttr("equation", equation));
+}
+
 /// Runs `lower` on the input as a batch, which it need not be.
 static Value withBatch(Lowering &n, int64_t spatial,
                        function_ref<Value(Term)> lower) {
@@ -161,8 +188,78 @@ static SmallVector<double> getScales(Lowering &n) {
     for (const Item &item : argument.items)
       if (argument.name.starts_with("scale") && item.kind != Item::Kind::None) {
         require(item.kind == Item::Kind::Real || item.kind == Item::Kind::Int);
+        require(item.real > 0x1p-24 && item.real < 0x1p24);
         scales.push_back(item.real);
       }
+  return scales;
+}
+
+/// The result's size along a spatial axis, or 0 if it is dynamic.
+static int64_t getResized(Lowering &n, int64_t axis) {
+  const Variable *result = n.node.outputs[0];
+  return result && result->sizes && axis < std::ssize(*result->sizes)
+             ? std::max<int64_t>((*result->sizes)[axis], 0)
+             : 0;
+}
+
+/// PyTorch finds a neighbour with a ratio in f32, which can tip a sample that
+/// lies on a border. Null unless that is known to happen.
+static Value gatherNearest(Lowering &n, ArrayRef<double> scales, float offset) {
+  static constexpr int64_t kLongestTable = 1 << 16;
+  SmallVector<Ints> tables;
+  bool differs = false;
+  for (int64_t axis = 2; axis < n.rank(); ++axis) {
+    int64_t from = n.size(axis).value_or(0), to = getResized(n, axis);
+    if (!from || !to || std::max(from, to) > kLongestTable)
+      return {};
+    auto length = static_cast<float>(from);
+    double scale =
+        scales.empty() ? static_cast<double>(to) / length : scales[axis - 2];
+    float step = scales.empty() ? length / static_cast<float>(to)
+                                : static_cast<float>(1 / scale);
+    if (!scales.empty())
+      scale = static_cast<float>(scale);
+    Ints &table = tables.emplace_back();
+    for (int64_t index = 0; index < to; ++index) {
+      float at = static_cast<float>(index) + offset;
+      // Its kernel for one axis subtracts the offset, and adds it again.
+      float source =
+          n.rank() == 3 ? std::fma(at, step, -offset) + offset : at * step;
+      float found = std::min(std::floor(source), length - 1);
+      auto exact = static_cast<float>(at / scale - offset);
+      differs |= found != std::min<double>(std::floor(double{exact} + offset),
+                                           length - 1);
+      table.push_back(static_cast<int64_t>(found));
+    }
+  }
+  if (!differs)
+    return {};
+  Term x = n.self();
+  for (auto [index, table] : llvm::enumerate(tables))
+    x = n.gather(x, n.ints(table), static_cast<int64_t>(index) + 2);
+  return x.value;
+}
+
+/// PyTorch scales sizes in f64.
+static Value getResizedSizes(Lowering &n, ArrayRef<double> scales) {
+  if (n.has("output_size"))
+    return n.sizes("output_size");
+  Value factors = n.makeConstant(DenseElementsAttr::get(
+      RankedTensorType::get(std::ssize(scales), n.b.getF64Type()), scales));
+  Term given = n.convert(n.measure(n.self(), 2), n.b.getF64Type());
+  return n.toIndex(n.make("mul", {given, factors})).value;
+}
+
+/// Some kernels ignore the scale of an axis that keeps or doubles its size.
+static SmallVector<double> snapScales(Lowering &n, SmallVector<double> scales) {
+  StringRef base = n.node.base;
+  int64_t most = base == "upsample_nearest2d" ? 2 : base.contains("linear");
+  for (auto [index, scale] : llvm::enumerate(scales)) {
+    auto axis = static_cast<int64_t>(index) + 2;
+    int64_t from = n.size(axis).value_or(0), to = getResized(n, axis);
+    if (from && to && to % from == 0 && to / from <= most)
+      scale = static_cast<double>(to) / static_cast<double>(from);
+  }
   return scales;
 }
 
@@ -172,27 +269,27 @@ static Value lowerUpsample(Lowering &n) {
   bool aligns = n.getFlag("align_corners"),
        isNearest = base.contains("nearest"),
        isPlain = isNearest && !base.contains("exact");
-  SmallVector<double> scales = getScales(n);
-  SmallVector<Term> operands = {n.self(), {}};
+  SmallVector<double> given = getScales(n);
+  require(given.empty() || std::ssize(given) + 2 == n.rank());
+  SmallVector<double> scales = snapScales(n, given);
+  if (isNearest)
+    if (Value picked = gatherNearest(n, scales, isPlain ? 0 : 0.5F))
+      return picked;
+  SmallVector<Term> operands = {n.self(), {}, {}};
   if (!scales.empty() && !aligns) {
     SmallVector<float> all = {1, 1};
     llvm::append_range(all, scales);
-    operands.push_back(n.wide(n.makeConstant(DenseElementsAttr::get(
+    operands[2] = n.wide(n.makeConstant(DenseElementsAttr::get(
         RankedTensorType::get(std::ssize(all), n.b.getF32Type()),
-        ArrayRef(all)))));
-  } else {
-    Value sizes;
-    if (n.has("output_size")) {
-      sizes = n.sizes("output_size");
-    } else {
-      Value factors = n.makeConstant(DenseElementsAttr::get(
-          RankedTensorType::get(std::ssize(scales), n.b.getF64Type()),
-          ArrayRef(scales)));
-      Term given = n.convert(n.measure(n.self(), 2), n.b.getF64Type());
-      sizes = n.toIndex(n.make("mul", {given, factors})).value;
-    }
-    operands.append({Term(), n.concat({n.measure(n.self(), 0, 2), sizes})});
+        ArrayRef(all))));
   }
+  // A scale that f32 holds gives the same sizes, and explains them.
+  if (!operands[2].value || n.has("output_size") ||
+      llvm::any_of(scales, [](double scale) {
+        return scale != static_cast<float>(scale);
+      }))
+    operands.push_back(
+        n.concat({n.measure(n.self(), 0, 2), getResizedSizes(n, scales)}));
   return n.make(
       "resize", operands,
       {n.textAttr("mode", isNearest                ? "nearest"
@@ -214,6 +311,26 @@ static Value lowerGridSample(Lowering &n) {
        n.intAttr("align_corners", n.getFlag("align_corners"))});
 }
 
+/// PyTorch broadcasts the batch and the heads. ONNX only shares heads of keys
+/// and values alike.
+static void broadcastHeads(Lowering &n, MutableArrayRef<Term> operands) {
+  static constexpr std::array<StringRef, 3> kNames = {"query", "key", "value"};
+  for (int64_t axis = 4 - n.rank(); axis < 2; ++axis) {
+    auto isOne = llvm::map_to_vector(kNames, [&](StringRef name) {
+      return n.stated(name).sizes->end()[axis - 4] == 1;
+    });
+    auto *full = llvm::find(isOne, false);
+    if (full == isOne.end() || (axis == 1 && isOne[1] && isOne[2]))
+      continue;
+    for (auto [operand, grows] : llvm::zip(operands, isOne))
+      if (grows)
+        operand = n.make(
+            "expand",
+            {operand, n.concat({n.sizeOf(operands[full - isOne.begin()], axis),
+                                n.ints(Ints(3 - axis, 1))})});
+  }
+}
+
 /// The CPU's kernels add an f32 mask as it is. A GPU's want the query's type.
 static Value lowerAttention(Lowering &n) {
   int64_t rank = n.rank();
@@ -223,6 +340,10 @@ static Value lowerAttention(Lowering &n) {
   SmallVector<Term> operands = {n.self(), n.in("key"), n.in("value")};
   for (Term &operand : operands)
     operand = added.empty() ? operand : n.unsqueeze(operand, added);
+  broadcastHeads(n, operands);
+  // ONNX takes the scale's root.
+  if (n.getReal("scale", 1) < 0)
+    operands[0] = n.make("neg", operands[0]);
   Value isMasked;
   if (StringRef name = n.has("attn_bias") ? "attn_bias" : "attn_mask";
       n.has(name)) {
@@ -247,7 +368,7 @@ static Value lowerAttention(Lowering &n) {
       n.intAttr("is_causal", n.getFlag("is_causal"))};
   if (n.has("scale"))
     parameters.push_back(
-        n.realAttr("scale", static_cast<float>(n.getReal("scale"))));
+        n.realAttr("scale", static_cast<float>(std::abs(n.getReal("scale")))));
   Value result = n.lead(n.makeOnnx("Attention", operands, parameters));
   n.leader->setAttr("version", n.b.getI64IntegerAttr(kAttentionVersion));
   if (isMasked)
@@ -260,13 +381,7 @@ void addLayerLowerers(Lowerers &all) {
   all.add("bmm dot matmul mm mv",
           [](Lowering &n) { return lowerProduct(n, 0); });
   all.add("addmm addmv baddbmm", lowerAddedProduct);
-  all.add("einsum", [](Lowering &n) {
-    auto operands = llvm::map_to_vector(
-        n.node.getTensors(), [&](Item *item) { return n.in(*item); });
-    require(!operands.empty() && n.has("equation"));
-    return n.makeOnnx("Einsum", operands,
-                      n.textAttr("equation", n.getString("equation")));
-  });
+  all.add("einsum", lowerEinsum);
   all.add("_convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d "
           "conv_transpose3d convolution",
           lowerConvolution);

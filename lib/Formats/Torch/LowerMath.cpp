@@ -65,6 +65,11 @@ static Value lowerRemainder(Lowering &n, Term x, Term y) {
   return n.where(differs, n.make("add", {rest, y}), rest);
 }
 
+static Value truncate(Lowering &n, Term x) {
+  return n.make("mul",
+                {n.make("sign", x), n.lead(n.make("floor", n.make("abs", x)))});
+}
+
 static Value divide(Lowering &n, Term x, Term y, StringRef rounding) {
   if (!n.getOutput().isFloat())
     return n.make(
@@ -73,10 +78,12 @@ static Value divide(Lowering &n, Term x, Term y, StringRef rounding) {
          y});
   if (rounding.empty())
     return n.make("div", {x, y});
-  Value rest = rounding == "floor"
-                   ? lowerRemainder(n, x, y)
-                   : n.make("mod", {x, y}, n.intAttr("fmod", 1));
-  return n.lead(n.make("round", n.make("div", {n.make("sub", {x, rest}), y})));
+  Value quotient = n.make("div", {x, y});
+  if (rounding != "floor")
+    return truncate(n, quotient);
+  Value multiple = n.make("sub", {x, lowerRemainder(n, x, y)});
+  Value whole = n.lead(n.make("round", n.make("div", {multiple, y})));
+  return n.where(n.compare("equal", y, n.number(0)), quotient, whole);
 }
 
 static Term lowerClamp(Lowering &n, StringRef least, StringRef greatest) {
@@ -211,8 +218,7 @@ static void addUnary(Lowerers &all) {
           [](Lowering &n) { return n.make("hard_swish", n.self()); });
   all.add("trunc", [](Lowering &n) {
     require(n.getOutput().isFloat());
-    return n.make("mul", {n.make("sign", n.self()),
-                          n.lead(n.make("floor", n.make("abs", n.self())))});
+    return truncate(n, n.self());
   });
   all.add("rsqrt", [](Lowering &n) {
     return n.make("reciprocal", n.make("sqrt", n.promoteSelf()));

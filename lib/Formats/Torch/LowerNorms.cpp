@@ -79,7 +79,9 @@ static Value lowerGroupNorm(Lowering &n) {
 
 static Value lowerWeightNorm(Lowering &n) {
   Ints axes = llvm::to_vector(llvm::seq(n.rank()));
-  llvm::erase(axes, n.getInt("dim", 0));
+  // -1 stands for no axis, and other negative numbers count from the back.
+  if (n.getInt("dim", 0) != -1)
+    llvm::erase(axes, n.getAxis("dim", 0));
   require(!axes.empty());
   Value norm = n.lead(n.make("reduce_l2", {n.self(), n.ints(axes)}));
   return n.make("mul", {n.self(), n.make("div", {n.in("g"), norm})});

@@ -145,6 +145,14 @@ static Value lowerPad(Lowering &n) {
   SmallVector<Item> pads(2 * n.rank(), {Item::Kind::Int});
   for (auto [index, pad] : llvm::enumerate(pairs))
     pads[(index % 2 + 1) * n.rank() - 1 - index / 2] = pad;
+  // It reflects before it crops, and ONNX after.
+  if (mode == "reflect" &&
+      llvm::any_of(pads, [](const Item &pad) { return pad.integer < 0; })) {
+    Value all = n.sizes(pads), added = n.make("max", {all, n.integer(0)});
+    Value whole =
+        n.lead(n.make("pad", {n.self(), added}, n.textAttr("mode", mode)));
+    return n.make("pad", {whole, n.make("sub", {all, added})});
+  }
   SmallVector<Term> operands = {n.self(), n.sizes(pads)};
   if (n.has("value") && mode == "constant")
     operands.push_back(n.promote("value"));

@@ -172,6 +172,7 @@ VIEWS = {
     "pad modes": lambda x, y: torch.stack(
         [F.pad(x, (1, 2, 2, 0), mode) for mode in ("reflect", "replicate", "circular")]
     ),
+    "reflect and crop": lambda x, y: F.pad(x, (-6, 3, 0, 0), "reflect"),
     "triangles": lambda x, y: x.tril() + y.triu(2),
     "pixel shuffle": lambda x, y: F.pixel_shuffle(x, 2),
     "pixel unshuffle": lambda x, y: F.pixel_unshuffle(x, 2),
@@ -212,6 +213,7 @@ INDEXING = {
         + torch.full_like(integers(y), 2, dtype=torch.float32)
     ),
     "arange": lambda x, y: torch.arange(0, 0.8, 0.1) + torch.arange(8.0) + y,
+    "every byte": lambda x, y: torch.arange(256, dtype=torch.uint8),
     "linspace": lambda x, y: torch.linspace(-1, 1, 8) + y,
     "eye": lambda x, y: torch.eye(6, 8) + y,
     "meshgrid": lambda x, y: torch.stack(torch.meshgrid(y[0], y[:, 0], indexing="xy")),
@@ -232,6 +234,7 @@ LAYERS = {
         + x[0].bmm(x[1].mT)
     ),
     "einsum": lambda x, y: torch.einsum("b c h w, hw -> bc", x, y),
+    "einsum with uneven ellipses": lambda x, y: torch.einsum("...j,...j->...", x, y),
     "conv": lambda x, y: F.conv2d(
         x, weight(6, 2, 3, 2), weight(6), (2, 1), (1, 0), (1, 2), 2
     ),
@@ -260,6 +263,11 @@ LAYERS = {
     "nearest": lambda x, y: (
         F.interpolate(x, scale_factor=1.5)
         + F.interpolate(x, (9, 12), mode="nearest-exact")
+    ),
+    "nearest on a border": lambda x, y: F.interpolate(x[:, :, :2], (82, 3)),
+    "a scale that keeps a size": lambda x, y: (
+        F.interpolate(x, scale_factor=(1.1, 2.1))
+        + F.interpolate(x, scale_factor=(1.1, 2.1), mode="bilinear")
     ),
     "bilinear": lambda x, y: F.interpolate(x, (9, 5), mode="bilinear"),
     "bilinear by scale": lambda x, y: (
@@ -291,6 +299,7 @@ LAYERS = {
         F.instance_norm(x, weight=weight(4)) + F.instance_norm(x)
     ),
     "weight norm": lambda x, y: torch._weight_norm(y, y[:, :1], 0),
+    "weight norm from the back": lambda x, y: torch._weight_norm(y, y[:, :1], -2),
     "attention": lambda x, y: attend(x) + attend(x, is_causal=True, scale=0.5),
     "attention with a mask": lambda x, y: attend(x, attn_mask=integers(y)[:1, :6] > -3),
     "attention with a bias": lambda x, y: attend(x, attn_mask=y[:, :6]),
@@ -298,6 +307,11 @@ LAYERS = {
         x, attn_mask=integers(y)[:, :1] > -3
     ),
     "attention without heads": lambda x, y: attend(x[0]),
+    "attention that broadcasts": lambda x, y: (
+        F.scaled_dot_product_attention(x[:1, :1], x, x)
+        + F.scaled_dot_product_attention(x, x[:1], x[:, :1])
+    ),
+    "attention with a negative scale": lambda x, y: attend(x, scale=-0.5),
     "grouped attention": lambda x, y: F.scaled_dot_product_attention(
         x, x[:, :2], x[:, 2:], enable_gqa=True
     ),

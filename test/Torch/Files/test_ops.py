@@ -4,11 +4,13 @@ import functools
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from archives import Net, convert, export, noise, run_ours, run_torch, to_arrays
 from harness import relative_l2, tool
 from op_cases import FAMILIES
+from torch.nn.functional import interpolate
 
 SOURCES = Path(__file__).parents[3] / "lib/Formats/Torch"
 FORMS = {"exported": {}, "core": {"core": True}, "dynamic": {"dynamic": [[0]]}}
@@ -66,6 +68,22 @@ def test_an_op_gives_what_pytorch_does(run_family, family, name, form):
     for (runtime, dtype), outputs in results.items():
         assert outputs[name].dtype == want.dtype, (runtime, dtype)
         assert relative_l2(outputs[name], want) <= TOLERANCES[dtype], (runtime, dtype)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        lambda x: torch.div(x, 0.1, rounding_mode="trunc"),
+        lambda x: x // 0.0,
+        lambda x: torch.cat([torch.linspace(0, n, 42)[-1:] for n in range(9)]),
+        lambda x: interpolate(x[None, None], scale_factor=0.7),
+        lambda x: interpolate(x[None, None, :2], 41, mode="nearest-exact"),
+    ],
+)
+def test_f32_rounds_as_in_pytorch(case):
+    x = torch.arange(90.0)
+    export(lambda net, x: case(x), x)
+    np.testing.assert_array_equal(run_ours("in.pt2", x)[0], case(x))
 
 
 def test_the_table_names_only_ops_and_arguments_that_pytorch_has():
