@@ -63,23 +63,29 @@ bool isConditional(const Node &node) {
 }
 
 namespace {
+/// For an input, an earlier one that it may overlap.
+using Twins = llvm::DenseMap<Variable *, Variable *>;
+
 /// Both passes number the nodes alike.
 class AliasFinder {
 public:
-  explicit AliasFinder(std::deque<Storage> &storages) : storages(storages) {}
-  void findReads(Graph &graph);
-  void visit(Graph &graph);
-  void define(Variable *variable, Variable *parent = nullptr);
-
-  void judgeCopies();
-
-  size_t position = 0;
+  AliasFinder(std::deque<Storage> &storages, bool isLive)
+      : storages(storages), isLive(isLive) {}
+  void run(Graph &graph, const Twins &twins);
 
 private:
+  void findReads(Graph &graph);
+  void define(Variable *variable, Variable *parent = nullptr);
+  void noteWrite(Storage &storage);
+  void visit(Graph &graph);
   void visitGraphs(Node &node);
+  void visitClosedGraph(Node &node);
   void visitOp(Node &node);
+  void judgeCopies();
 
   std::deque<Storage> &storages;
+  bool isLive;
+  size_t position = 0;
   /// The conversions that copy, each with its position.
   std::vector<std::pair<Node *, size_t>> copies;
 };
@@ -111,11 +117,23 @@ void AliasFinder::define(Variable *variable, Variable *parent) {
   storage.lastRead = std::max(storage.lastRead, variable->lastRead);
 }
 
+void AliasFinder::noteWrite(Storage &storage) {
+  storage.writtenAt.push_back(position);
+  storage.isShared |= storage.isInput || storage.lastRead > position;
+}
+
+static bool isOfAnotherLibrary(const Node &node) {
+  return node.base.empty() && !node.op.starts_with("higher_order.");
+}
+
 static SmallVector<Variable *, 0> findWritten(Node &node, bool isKnown) {
   SmallVector<Variable *, 0> written;
-  // Another library's op that gives nothing is there for what it writes.
-  bool writesAll = !isKnown && !isAssertion(node) &&
-                   llvm::none_of(node.outputs, std::identity());
+  // An unknown op that gives nothing of use is there for what it writes.
+  bool writesAll =
+      !isKnown && !isAssertion(node) &&
+      llvm::none_of(node.outputs, [&](Variable *output) {
+        return output && (output->isRead || !isOfAnotherLibrary(node));
+      });
   for (Argument &argument : node.arguments)
     for (Item &item : argument.items)
       if (item.isTensor() &&
@@ -129,8 +147,12 @@ static SmallVector<Variable *, 0> findWritten(Node &node, bool isKnown) {
 
 /// Whether an op that copies only if it has to is sure not to.
 static bool staysInPlace(Node &node, const Variable &from, const Variable &to) {
-  const Item *copy = node.findItem("copy");
-  return from.isContiguous && to.isContiguous && from.element == to.element &&
+  const Item *copy = node.findItem("copy"), *train = node.findItem("train");
+  if (train)
+    return !train->integer;
+  bool keepsLayout = (from.isContiguous && to.isContiguous) ||
+                     (isConversion(node) && !node.findItem("memory_format"));
+  return keepsLayout && from.element == to.element &&
          from.device == to.device && !(copy && copy->integer);
 }
 
@@ -140,11 +162,14 @@ void AliasFinder::visitOp(Node &node) {
   node.written = findWritten(node, isKnown);
   for (Variable *target : node.written) {
     Storage &storage = *target->storage;
-    storage.writtenAt.push_back(position);
-    storage.isShared |= storage.isInput || storage.lastRead > position;
+    noteWrite(storage);
     storage.isExact &= node.written.size() == 1 && node.outputs.size() == 1 &&
-                       aliasing == Aliasing::Never;
+                       aliasing == Aliasing::Never && !isOfAnotherLibrary(node);
   }
+  // A file does not say which arguments another library's op writes to.
+  if (!isLive && isOfAnotherLibrary(node) && node.written.empty())
+    for (Item *item : node.getTensors())
+      noteWrite(*item->variable->storage);
   Variable *self = node.getSelf();
   if (Variable *result = node.outputs.size() == 1 ? node.outputs[0] : nullptr;
       self && result && result->isTensor && isConversion(node) &&
@@ -184,11 +209,39 @@ void AliasFinder::visitGraphs(Node &node) {
     define(output, node.graphs.size() == 1 ? item.variable : nullptr);
 }
 
+/// The graph is not imported, but what it writes to and gives views of counts.
+void AliasFinder::visitClosedGraph(Node &node) {
+  Graph &graph = *node.graphs.front();
+  AliasFinder(storages, isLive).run(graph, Twins());
+  llvm::DenseMap<Storage *, Variable *> outer;
+  for (auto [input, item] : llvm::zip(graph.inputs, getHandedItems(node))) {
+    if (!input || !input->isTensor)
+      continue;
+    outer[input->storage] = item->variable;
+    if (input->storage->isShared) {
+      Storage &storage = *item->variable->storage;
+      noteWrite(storage);
+      storage.isShared = true;
+      storage.isExact = false;
+      node.written.push_back(item->variable);
+    }
+  }
+  for (auto [output, item] : llvm::zip(node.outputs, graph.outputs)) {
+    if (!output || !output->isTensor)
+      continue;
+    define(output, outer.lookup(item.variable->storage));
+    output->mayBeCopy = true;
+  }
+}
+
 void AliasFinder::visit(Graph &graph) {
   for (Node &node : graph.nodes) {
     ++position;
     if (isWrapper(node) || isConditional(node))
       visitGraphs(node);
+    else if (node.op == "higher_order.wrap_with_autocast" &&
+             node.graphs.size() == 1 && fitsGraphs(node))
+      visitClosedGraph(node);
     else
       visitOp(node);
   }
@@ -215,17 +268,36 @@ void AliasFinder::judgeCopies() {
   }
 }
 
-void findAliases(Graph &graph, std::deque<Storage> &storages) {
-  AliasFinder finder(storages);
-  finder.findReads(graph);
-  finder.position = 0;
+void AliasFinder::run(Graph &graph, const Twins &twins) {
+  findReads(graph);
+  position = 0;
   for (Variable *input : graph.inputs) {
-    finder.define(input);
-    if (input && input->storage)
-      input->storage->isInput = true;
+    define(input, twins.lookup(input));
+    if (!input || !input->storage)
+      continue;
+    input->storage->isInput = true;
+    input->mayBeCopy = input->parent;
   }
-  finder.visit(graph);
-  finder.judgeCopies();
+  visit(graph);
+  judgeCopies();
+}
+
+void findAliases(Program &program, const Weights &weights,
+                 std::deque<Storage> &storages) {
+  // Tensors that are stored in one file are loaded into one storage.
+  llvm::StringMap<Variable *> byFile;
+  Twins twins;
+  for (Variable *input : program.graph.inputs) {
+    if (!input || !input->isTensor || !input->isRead)
+      continue;
+    std::string file = weights.getFile(program.inputs.lookup(input->name).key);
+    if (!file.empty() && !byFile.try_emplace(file, input).second)
+      twins[input] = byFile[file];
+  }
+  AliasFinder(storages, program.isLive).run(program.graph, twins);
+  for (Variable *input : program.graph.inputs)
+    if (input && input->storage)
+      input->storage->isUpdated |= program.inputs.lookup(input->name).isUpdated;
 }
 
 } // namespace amp::torch

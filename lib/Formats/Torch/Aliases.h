@@ -2,7 +2,7 @@
 // must not come between a write and a reader under another name.
 #pragma once
 
-#include "Program.h"
+#include "Weights.h"
 
 namespace amp::torch {
 
@@ -10,6 +10,8 @@ namespace amp::torch {
 struct Storage {
   Variable *root = nullptr;
   bool isInput = false;
+  /// An output replaces its contents after each run.
+  bool isUpdated = false;
   /// A write to it shows under another name, or its layout is relied on. All
   /// its names keep their types. Any other write is as good as a new tensor.
   bool isShared = false;
@@ -30,7 +32,8 @@ struct Storage {
 };
 
 /// Fills in each variable's storage and each node's writes.
-void findAliases(Graph &graph, std::deque<Storage> &storages);
+void findAliases(Program &program, const Weights &weights,
+                 std::deque<Storage> &storages);
 
 /// It gives its first argument another dtype, device or layout.
 bool isConversion(const Node &node);

@@ -30,7 +30,7 @@ static Bytes readProgram(Archive &archive) {
 Model::Model(StringRef path, MLIRContext *context)
     : context(context), path(path), archive(path),
       program(*readProgram(archive), context), weights(archive) {
-  findAliases(program.graph, storages);
+  findAliases(program, weights, storages);
   for (const std::string &name : archive.list())
     if (StringRef key = name;
         key.consume_front(kExtras) && key.starts_with("amp."))

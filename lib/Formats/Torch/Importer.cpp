@@ -42,7 +42,8 @@ void Importer::importInput(Variable &input,
   ElementsAttr elements = isStored && input.isTensor
                               ? model.weights.read(spec.key, input)
                               : nullptr;
-  if (elements && !model.program.isLive && !input.storage->isShared)
+  if (elements && !model.program.isLive && !input.storage->isShared &&
+      !input.storage->isUpdated)
     return define(&input, ConstantOp::create(builder, location,
                                              elements.getType(), elements));
 

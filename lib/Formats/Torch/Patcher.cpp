@@ -325,14 +325,37 @@ static void convertWeights(Model &model, const Edits &edits) {
             *dtype;
 }
 
+/// A write would go to a cast's copy, and a stored tensor has its file's type.
+static void refuseRetypedState(const Model &model, const EditIndex &index) {
+  DenseSet<const Variable *> constants(
+      llvm::from_range, llvm::make_second_range(model.constants));
+  for (const Variable *input : model.program.graph.inputs) {
+    if (!input || !input->isTensor || input->id == kNoValue ||
+        constants.contains(input) ||
+        index.getElement(input->id) == input->element)
+      continue;
+    if (std::string key = model.program.inputs.lookup(input->name).key;
+        !key.empty())
+      throw Malformed("'" + key +
+                      "' is the program's own state, so it keeps its type; "
+                      "leave it out of --low-io");
+    if (!input->storage->writes.empty())
+      throw Malformed("'" + input->name +
+                      "' is written in place, so it keeps its type; leave it "
+                      "out of --low-io");
+  }
+}
+
 std::string patchProgram(Model &model, const Edits &edits) {
   Program &program = model.program;
   try {
     convertWeights(model, edits);
     EditIndex index(model, edits);
     GraphPatcher patcher(index, program.graph);
-    if (!program.isLive)
+    if (!program.isLive) {
+      refuseRetypedState(model, index);
       patcher.reserveOutputNames();
+    }
     Json before = (*program.graph.json)["outputs"];
     patcher.run();
     // The signature lists the outputs again, in order.

@@ -1,5 +1,7 @@
 #include "Program.h"
 
+#include "llvm/ADT/StringSet.h"
+
 #include <nlohmann/json.hpp>
 
 using namespace mlir;
@@ -207,6 +209,8 @@ static void readTarget(StringRef target, Node &node) {
                {"_operator", "math", "prims", "torch"},
                target.split('.').first))
     node.base = target;
+  // It follows every torch.tensor(), and writes no element.
+  node.isInPlace &= node.base != "detach";
 }
 
 /// The stack is "key,path,class;key,path,class", outermost first.
@@ -397,6 +401,15 @@ static void readSignature(Json &signature, llvm::StringMap<InputSpec> &inputs) {
       inputs[fields->at("arg").at("name").get<std::string>()].key =
           fields->at(kind + "_name");
   }
+  llvm::StringSet<> updated;
+  for (Json &spec : getList(signature.at("output_specs"))) {
+    auto [kind, fields] = getChoice(spec);
+    if (kind == "buffer_mutation" || kind == "parameter_mutation")
+      updated.insert(fields->at(kind.substr(0, kind.find('_')) + "_name")
+                         .get<std::string>());
+  }
+  for (auto &input : inputs)
+    input.second.isUpdated = updated.contains(input.second.key);
 }
 
 Program::Program(StringRef text, MLIRContext *context)

@@ -144,6 +144,8 @@ struct Graph {
 struct InputSpec {
   /// Its key in the weights' or the constants' index, if it is stored.
   std::string key;
+  /// An output of the program replaces what is stored.
+  bool isUpdated = false;
   /// For a running program's graph; see kRoleAttr.
   std::string role, name;
   SmallVector<double, 0> example;

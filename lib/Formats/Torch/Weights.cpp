@@ -126,6 +126,12 @@ std::optional<int64_t> Weights::getDtype(const std::string &key) const {
   return (*found->second.json)["tensor_meta"]["dtype"].get<int64_t>();
 }
 
+std::string Weights::getFile(const std::string &key) const {
+  auto found = entries.find(key);
+  return found == entries.end() ? ""
+                                : found->second.folder + found->second.file;
+}
+
 /// A file is converted whole, so strides and offsets hold as they are.
 static std::string convertBytes(const Bytes &bytes, Type from, Type to) {
   int64_t count = std::ssize(*bytes) / getByteWidth(from);

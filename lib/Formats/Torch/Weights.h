@@ -20,6 +20,8 @@ public:
   void convert(const std::map<std::string, mlir::ElementsAttr> &converted);
   /// The type that a tensor is stored in.
   std::optional<int64_t> getDtype(const std::string &key) const;
+  /// Empty if the tensor is not stored.
+  std::string getFile(const std::string &key) const;
 
 private:
   struct Entry {

@@ -88,6 +88,18 @@ def write_under_no_grad(net, x):
     return before, after, net.c(y)
 
 
+def write_a_literal(net, x):
+    y = torch.tensor([[1.0] * 8] * 8)
+    y[0] = net.a(x)[0]
+    return net.b(y)
+
+
+def write_a_transposed_tensor_through_dropout(net, x):
+    y = net.a(x).t()
+    torch.nn.functional.dropout(y, training=False).to(x.dtype).add_(3)
+    return net.b(y)
+
+
 PROGRAMS = [
     residual,
     write_through_a_view,
@@ -99,6 +111,8 @@ PROGRAMS = [
     write_one_of_two_copies,
     write_through_a_conversion_that_does_nothing,
     write_under_no_grad,
+    write_a_literal,
+    write_a_transposed_tensor_through_dropout,
 ]
 
 
@@ -110,6 +124,92 @@ def test_writes_show_where_they_did(program, core):
         export(program, x, core=core), x, flags=["--allow=aten.linear"]
     )
     assert report["summary"]["low_ops"] > 0
+
+
+@torch.library.custom_op("amp_test::bump", mutates_args=["x"])
+def bump(x: torch.Tensor) -> torch.Tensor:
+    return x.add_(3).sum()
+
+
+bump.register_fake(lambda x: x.new_empty(()))
+
+
+def write_in_another_librarys_op(net, x):
+    y = net.a(x).detach()
+    return net.b(y), bump(y), net.c(y)
+
+
+def write_under_autocast(net, x):
+    y = net.a(x)
+    with torch.autocast("cpu"):
+        y[0] = 5
+        z = y * 2
+    return net.b(y), z
+
+
+def write_a_view_from_under_autocast(net, x):
+    y = net.a(x)
+    with torch.autocast("cpu"):
+        row = y[0]
+    row.add_(5)
+    return net.b(y)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        write_in_another_librarys_op,
+        write_under_autocast,
+        write_a_view_from_under_autocast,
+    ],
+)
+def test_writes_show_past_ops_that_are_not_seen_into(program):
+    x = noise(8, 8)
+    report = assert_converts(export(program, x), x, runs=False)
+    assert report["summary"]["low_flops_share"] == 1
+
+
+def test_another_librarys_op_is_not_skipped_for_its_unread_result():
+    export(lambda net, x: write_in_another_librarys_op(net, x)[2], noise(8, 8))
+    tool("amp-run", "in.pt2", "--inputs=random", status=1)
+
+
+def test_a_write_shows_in_a_buffer_that_overlaps():
+    def program(net, x):
+        net.whole.add_(1)
+        return net.a(x) @ net.part
+
+    net, x = Net(program), noise(8, 8)
+    net.register_buffer("whole", noise(16, 8))
+    net.register_buffer("part", net.whole[:8])
+    assert_converts(export(net, x), x, runs=False)
+
+
+def remember(net, x):
+    y = net.a(net.last)
+    net.last.copy_(x)
+    x.mul_(2)
+    return y
+
+
+def export_remember(core=False):
+    net = Net(remember).requires_grad_(False)
+    net.register_buffer("last", noise(8, 8))
+    export(net, noise(8, 8), core=core)
+
+
+@pytest.mark.parametrize("core", [False, True])
+def test_a_buffer_that_is_updated_is_not_narrowed(core):
+    export_remember(core)
+    convert()
+    assert torch.export.load("out.pt2").state_dict["last"].dtype == torch.float32
+
+
+@pytest.mark.parametrize("name", ["last", "inputs_0"])
+def test_what_is_written_is_not_retyped_by_low_io(name):
+    export_remember()
+    said = tool("amp-opt", "in.pt2", "-o", "o.pt2", "--low-io", name, status=1).stderr
+    assert "leave it out of --low-io" in said
 
 
 def test_a_write_that_no_other_name_sees_goes_low():
