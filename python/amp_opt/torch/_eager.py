@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from torch import fx
+from torch import Tag, fx
 from torch.utils.checkpoint import CheckpointPolicy
 
 from amp_opt.torch import _internals, _runtime, _summary
@@ -13,10 +13,17 @@ from amp_opt.torch._conversion import Conversion, Unconvertible, WideAttention
 from amp_opt.torch._edits import CAST
 from amp_opt.torch._metadata import Metadata
 
+# A key of a node's meta, which the casts that are made for the node inherit.
+_WRITTEN_OUT = "amp_opt_written_out_backward"
+
+
+def _is_backward(node: fx.Node) -> bool:
+    return _internals.is_backward(node) or _WRITTEN_OUT in node.meta
+
 
 def _is_read_backward(node: fx.Node) -> bool:
     return any(
-        _internals.is_backward(user) or (is_view(user) and _is_read_backward(user))
+        _is_backward(user) or (is_view(user) and _is_read_backward(user))
         for user in node.users
     )
 
@@ -32,7 +39,11 @@ def _limit_recomputation(graph: fx.Graph) -> None:
         value = node.meta.get("val")
         if "recompute" in node.meta or is_view(node) or not hasattr(value, "dtype"):
             continue
-        if node.target is not CAST:
+        if _WRITTEN_OUT in node.meta:
+            # Or what needs no gradient would move to the forward pass, and be saved.
+            if Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
+                node.meta["recompute"] = CheckpointPolicy.PREFER_RECOMPUTE
+        elif node.target is not CAST:
             node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
         elif value.itemsize > node.args[0].meta["val"].itemsize and _is_read_backward(
             node
@@ -80,9 +91,14 @@ def compile_eager(
     def partition(joint: fx.GraphModule, joint_inputs: Any, **keywords: Any) -> Any:
         if to_runtime:
             _runtime.warn_of_gradients()
+        written_out = _internals.written_out_backward(joint.graph)
+        for node in written_out:
+            node.meta[_WRITTEN_OUT] = True
         convert(joint)
         _limit_recomputation(joint.graph)
-        return _internals.partition(joint, joint_inputs, **keywords)
+        # What such a backward computes again must not be merged with the forward's.
+        with _internals.merging_equal_nodes(not written_out):
+            return _internals.partition(joint, joint_inputs, **keywords)
 
     def compile_inference(forward: fx.GraphModule, values: Any) -> Callable[..., Any]:
         if conversion and to_runtime:

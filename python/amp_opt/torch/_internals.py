@@ -261,6 +261,18 @@ def is_backward(node: fx.Node) -> bool:
     return node.meta.get("partitioner_tag") in ("is_backward", "must_be_in_backward")
 
 
+def written_out_backward(joint: fx.Graph) -> list[fx.Node]:
+    """List the ops from the backward of an `autograd.Function`, which have no tag."""
+    calls = (node for node in joint.nodes if node.op == "call_function")
+    return [node for node in calls if not node.meta.get("partitioner_tag")]
+
+
+def merging_equal_nodes(allowed: bool) -> contextlib.AbstractContextManager[Any]:
+    context: contextlib.AbstractContextManager[Any]
+    context = aot_config.patch(cse=allowed and aot_config.cse)
+    return context
+
+
 def is_gradient_sum(node: fx.Node) -> bool:
     return bool(node.meta.get("is_gradient_acc"))
 

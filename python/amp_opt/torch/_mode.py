@@ -56,7 +56,7 @@ def _note_eager(name: str, arguments: list[Any], repaired: bool) -> None:
 
 def widen_recurrent_input(layer: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """A hook for `nn.LSTM` and its kin, which test their input's type in Python."""
-    given = args[0] if args else kwargs.get("input")
+    given: Any = args[0] if args else kwargs.get("input")
     data, weight = getattr(given, "data", None), layer._flat_weights[0]
     if not isinstance(data, torch.Tensor) or _internals.is_any_autocast_enabled():
         return None
@@ -66,7 +66,7 @@ def widen_recurrent_input(layer: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         _summary.repaired(_places.running_line(), type(layer).__name__, [data, weight])
     if args:
         return (given.float(), *args[1:]), kwargs
-    return args, {**kwargs, "input": kwargs["input"].float()}
+    return args, {**kwargs, "input": given.float()}
 
 
 def outside_repair(compiled: _internals.Compiled) -> _internals.Compiled:

@@ -101,6 +101,28 @@ def test_an_autograd_function_keeps_its_gradient_and_is_converted():
     assert set(matmul_types(model, X)) == {F16}
 
 
+class Mish(torch.autograd.Function):
+    """Saves memory by computing its parts again in the backward pass."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * F.softplus(x).tanh()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        (x,) = ctx.saved_tensors
+        part = F.softplus(x).tanh()
+        return gradient * part + gradient * x * x.sigmoid() * (1 - part * part)
+
+
+def test_an_autograd_function_saves_only_what_it_asks_to():
+    plain, x = Net(lambda self, x: self.b(Mish.apply(self.a(x)))), torch.randn(256, 16)
+    model = convert(plain)
+    assert_agrees(model, plain, x)
+    assert saved_bytes(model, (x,), Way("eager")) < 3.5 * x.half().nbytes
+
+
 def block(self, x):
     return self.c(F.gelu(self.b(F.gelu(x))))
 
