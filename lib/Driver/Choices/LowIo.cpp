@@ -24,6 +24,10 @@ LowIo amp::findLowIo(Job &job, func::FuncOp function,
   llvm::BitVector chosen(names.size());
   for (const std::string &pattern : patterns) {
     SmallVector<unsigned> matches = matchNames(pattern, names);
+    llvm::erase_if(matches, [&](unsigned i) {
+      return i < inputs && function.getArgAttr(i, kVariableAttr) &&
+             names[i] != pattern;
+    });
     // A sequence cannot be cast, and f64 stays f64.
     auto fitting = llvm::filter_to_vector(matches, [&](unsigned i) {
       return isa<TensorType>(types[i]) && isMixable(getElementType(types[i]));

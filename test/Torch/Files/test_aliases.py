@@ -212,6 +212,13 @@ def test_what_is_written_is_not_retyped_by_low_io(name):
     assert "leave it out of --low-io" in said
 
 
+def test_a_glob_for_low_io_skips_written_buffers():
+    export_remember()
+    said = tool("amp-opt", "in.pt2", "-o", "out.pt2", "--low-io", "la*").stderr
+    assert "matches no input or output" in said
+    assert torch.export.load("out.pt2").state_dict["last"].dtype == torch.float32
+
+
 def test_a_write_that_no_other_name_sees_goes_low():
     export(residual, noise(8, 8))
     types = get_types(convert())
