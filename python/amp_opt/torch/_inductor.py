@@ -21,7 +21,7 @@ from torch import fx
 
 from amp_opt import Error
 from amp_opt._locate import find_amp_opt, find_library
-from amp_opt.torch import _calls, _internals, _prepare, _values
+from amp_opt.torch import _calls, _internals, _prepare, _seeds, _values
 from amp_opt.torch._conversion import Answer, Conversion, Request, giving_up
 
 # These ask for something to be said or checked, and change no edit.
@@ -136,11 +136,12 @@ def compile_inductor(
     recalled = record.recall(conversion)
     key = recalled[1] if recalled else _hash(identity, conversion.inputs)
     first_pass = functools.partial(_run_joint_pass, conversion), key
-    compiled = compile_graph(first_pass)
+    last_pass = _seeds.separate_seeds, _python_version()
+    compiled = compile_graph(first_pass, last_pass)
     if not conversion.answer and not recalled:
         # The cache had the graph, but the record that its report needs is gone.
         with _internals.without_joint_cache():
-            compiled = compile_graph(first_pass)
+            compiled = compile_graph(first_pass, last_pass)
     if conversion.answer:
         record.keep(conversion.answer, key)
     elif recalled:

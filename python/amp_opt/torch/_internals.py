@@ -33,6 +33,7 @@ from torch.utils import _pytree as pytree
 
 Compiled = Callable[..., Any]
 Decompositions = Mapping[Any, Callable[..., Any]]
+KeyedPass = tuple[Callable[[fx.Graph], None], str]
 
 Restart = torch._dynamo.exc.RestartAnalysis
 boxed = make_boxed_func
@@ -372,17 +373,25 @@ def _joint_pass_class() -> type:
     return JointPass
 
 
+def seed_lookups(graph: fx.Graph) -> list[fx.Node]:
+    from torch._inductor.inductor_prims import lookup_seed
+
+    return list(graph.find_nodes(op="call_function", target=lookup_seed))
+
+
 def compile_with_inductor(
     module: fx.GraphModule,
     inputs: Sequence[Any],
     patches: Mapping[str, Any],
     cacheable: Mapping[str, str],
-    first_pass: tuple[Callable[[fx.Graph], None], str] | None = None,
+    first_pass: KeyedPass | None = None,
+    last_pass: KeyedPass | None = None,
 ) -> Compiled:
     """Compile a Dynamo graph. `cacheable` has a version for each function of ours.
 
     `first_pass` is a function and its cache key. It gets each graph before any of
-    Inductor's decompositions, and must apply them.
+    Inductor's decompositions, and must apply them. `last_pass` gets it just before
+    it is partitioned.
     """
     from torch._inductor import config
     from torch._inductor.compile_fx import compile_fx
@@ -392,12 +401,13 @@ def compile_with_inductor(
 
     marked = "unsafe_marked_cacheable_functions"
     ours: dict[str, Any] = {marked: {**setting(marked), **cacheable}}
-    if first_pass:
-        run = _joint_pass_class()(*first_pass)
-        others = setting("joint_custom_pre_pass")
-        others = others if isinstance(others, list | tuple) else [others]
-        ours["joint_custom_pre_pass"] = [run, *others] if any(others) else run
-        ours["use_joint_graph_passes"] = True
+    passes = {"joint_custom_pre_pass": first_pass, "joint_custom_post_pass": last_pass}
+    for name, given in passes.items():
+        if given:
+            run, others = _joint_pass_class()(*given), setting(name)
+            others = others if isinstance(others, list | tuple) else [others]
+            ours[name] = [run, *others] if any(others) else run
+            ours["use_joint_graph_passes"] = True
     compiled: Compiled = compile_fx(
         module,
         inputs,

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import torch
-from amp_opt.torch import _inductor, _internals, _summary, reports
+from amp_opt.torch import _inductor, _internals, _seeds, _summary, reports
 from judging import (
     BF16,
     F16,
@@ -18,7 +18,9 @@ from judging import (
 )
 from torch._dynamo.utils import counters
 from torch._inductor import config, metrics
+from torch._inductor.utils import run_and_get_code
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 X = torch.randn(8, 16, generator=torch.Generator().manual_seed(0))
 
@@ -134,3 +136,35 @@ def test_a_mode_goes_on_to_inductor(monkeypatch):
     model = torch.compile(Net(), backend="amp_opt", mode="max-autotune-no-cudagraphs")
     with pytest.raises(Exception, match="'max_autotune': True"):
         model(X)
+
+
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_layers_with_dropout_share_a_kernel_and_keep_their_numbers(
+    checkpointed, monkeypatch
+):
+    def body(self, x):
+        def layer(x):
+            return F.dropout(self.a(x))
+
+        for _ in range(4):
+            x = checkpoint(layer, x, use_reentrant=False) if checkpointed else layer(x)
+        return x
+
+    def step():
+        torch.compiler.reset()
+        model.zero_grad()
+        torch.manual_seed(0)
+        output = compile_bare(model, backend="inductor")(X)
+        output.sum().backward()
+        return output, model.a.weight.grad
+
+    def count_random_kernels(code):
+        return sum("normalized_rand_cpu" in each for each in code[0].split("'''"))
+
+    model = Net(body)
+    with config.patch(force_disable_caches=True):
+        ours, our_code = run_and_get_code(step)
+        monkeypatch.setattr(_seeds, "separate_seeds", lambda graph: None)
+        stock, stock_code = run_and_get_code(step)
+    torch.testing.assert_close(ours, stock, rtol=0, atol=0)
+    assert count_random_kernels(our_code) < count_random_kernels(stock_code)
