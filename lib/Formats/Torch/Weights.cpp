@@ -99,7 +99,8 @@ ElementsAttr Weights::read(const std::string &key, const Variable &variable) {
                 ? INFINITY
                 : static_cast<double>(size - 1) * static_cast<double>(stride);
   }
-  auto stored = static_cast<double>(bytes->size() / width);
+  size_t whole = bytes->size() / width;
+  auto stored = static_cast<double>(whole);
   auto type = RankedTensorType::get(sizes, variable.element);
   if (llvm::is_contained(sizes, 0))
     return makeElements(type, variable.name, {});
