@@ -1,6 +1,7 @@
 #include "amp/Formats/OnnxBodies.h"
 
 #include "Convert.h"
+#include "Functions/Functions.h"
 #include "Model.h"
 #include "mlir/IR/IRMapping.h"
 

@@ -3,7 +3,6 @@ amp_mlir_library(AmpOnnx
   Convert.cpp
   ExternalData.cpp
   File.cpp
-  Functions.cpp
   Graphs.cpp
   Importer.cpp
   ImportNodes.cpp
@@ -17,3 +16,6 @@ amp_mlir_library(AmpOnnx
   TypedOps.cpp
   PRECOMPILE <onnx/defs/schema.h>
   LINK AmpEdits AmpImport ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+target_include_directories(AmpOnnx PRIVATE .)
+add_subdirectory(Contrib)
+add_subdirectory(Functions)

@@ -1,6 +1,6 @@
 // The model file itself: parsing it, and writing it back.
 
-#include "Model.h"
+#include "Functions/Functions.h"
 #include "llvm/Support/Path.h"
 
 #include <fstream>
@@ -70,6 +70,7 @@ std::vector<std::string> Model::getCompanions(StringRef path) const {
 LogicalResult Model::write(const Edits &edits, StringRef path,
                            OutputOpener open) {
   (keepsLabels ? patchKeepingLabels : patch)(*this, edits);
+  restoreFunctions(*this);
   for (const std::string &dataPath : getCompanions(path)) {
     raw_ostream *data = open(dataPath);
     if (!data)

@@ -1,5 +1,6 @@
 // Makes the op for a node.
 
+#include "Contrib/Registry.h"
 #include "Importer.h"
 #include "SourceLines.h"
 #include "TypedOps.h"
@@ -148,8 +149,8 @@ FailureOr<Operation *> Importer::buildNode(Scope &scope, onnx::NodeProto &node,
     return error(node) << "is in the domain '" << domain
                        << "', for which the model imports no opset";
   int version = versions[domain];
-  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Instance()->GetSchema(
-      node.op_type(), version, domain.str());
+  const onnx::OpSchema *schema =
+      findSchema(node.op_type(), version, domain.str());
   if (schema && schema->Deprecated())
     schema = nullptr;
   Constraints constraints;

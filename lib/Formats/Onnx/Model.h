@@ -27,6 +27,8 @@ struct ValueRecord {
   std::optional<NodeId> definer;
 };
 
+struct InlinedCalls;
+
 class Model : public SourceModel {
 public:
   std::vector<std::string> getCompanions(llvm::StringRef path) const override;
@@ -50,13 +52,12 @@ public:
       std::make_shared<onnx::ModelProto>();
   std::vector<NodeRecord> nodes;
   std::vector<ValueRecord> values;
+  /// Null unless the model has local functions.
+  std::shared_ptr<InlinedCalls> calls;
   /// Whether metadata has been set, which may speak of nodes by their labels.
   bool keepsLabels = false;
 };
 
-/// Replaces each call of a local function by its body, since each call may need
-/// other types.
-mlir::LogicalResult inlineFunctions(Model &model);
 /// Builds the module and the records from the parsed message.
 mlir::LogicalResult importGraph(Model &model);
 /// Applies the edits to the message.

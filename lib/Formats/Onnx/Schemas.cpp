@@ -1,5 +1,6 @@
 #include "Schemas.h"
 
+#include "Contrib/Registry.h"
 #include "Graphs.h"
 #include "amp/Formats/Onnx.h"
 
@@ -208,7 +209,7 @@ static SmallVector<Type> inferForeign(Operation *op,
   auto [domain, name] = foreign.getKind().rsplit("::");
   if (name.empty())
     std::swap(domain, name);
-  const onnx::OpSchema *schema = onnx::OpSchemaRegistry::Instance()->GetSchema(
+  const onnx::OpSchema *schema = findSchema(
       name.str(), static_cast<int>(foreign.getVersion().value_or(INT_MAX)),
       domain.str());
   if (!schema)

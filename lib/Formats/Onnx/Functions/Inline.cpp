@@ -1,8 +1,8 @@
 // A model's local functions.
 
 #include "Convert.h"
+#include "Functions/Functions.h"
 #include "Graphs.h"
-#include "Model.h"
 
 #include <onnx/checker.h>
 #include <onnx/inliner/inliner.h>
@@ -92,3 +92,5 @@ LogicalResult onnx_format::inlineFunctions(Model &model) {
              "inlined the model's local functions");
   return success();
 }
+
+void onnx_format::restoreFunctions(Model &model) {}

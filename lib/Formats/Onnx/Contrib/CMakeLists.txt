@@ -1,0 +1,1 @@
+target_sources(AmpOnnx PRIVATE Registry.cpp)
