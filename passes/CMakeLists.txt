@@ -8,5 +8,6 @@ amp_mlir_library(AmpPasses
   Repair.cpp
   Rewriting.cpp
   Specialize.cpp
+  TakeSizes.cpp
   LINK AmpAnalysis MLIRPass)
 add_subdirectory(Expand)

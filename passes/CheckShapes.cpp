@@ -34,6 +34,10 @@ struct CheckShapesPass : FunctionPass<CheckShapesPass> {
       return failure();
     refineTypes(function, shapes);
     dropAnnotations(function);
+    KeptAnalyses &kept = keep(function);
+    kept.clear();
+    if (!shapes.getOptions().ignoresNames)
+      kept.shapes = std::make_unique<ShapeAnalysis>(std::move(shapes));
     return success();
   }
 

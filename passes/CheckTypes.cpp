@@ -7,6 +7,12 @@ using namespace amp;
 
 static LogicalResult check(Operation *op, const TypeGroup &group) {
   SmallVector<Value> members = group.getValues();
+  Type element = getElementType(members.front());
+  if ((toFloatSet(element) & group.allowed) &&
+      llvm::all_of(members, [&](Value value) {
+        return getElementType(value) == element;
+      }))
+    return success();
   // A loop may start from an optional and go on with what it holds.
   if (llvm::any_of(members, [](Value value) {
         return isa<amp::OpaqueType>(value.getType());
@@ -47,6 +53,7 @@ struct CheckTypesPass : FunctionPass<CheckTypesPass> {
       "Fail on any op that is ill typed";
 
   LogicalResult run(func::FuncOp function) {
+    markAllAnalysesPreserved();
     bool wellTyped = true;
     function.walk([&](PrecisionOpInterface op) {
       for (const TypeGroup &group : op.getTypeGroups())

@@ -36,7 +36,8 @@ struct InsertCastsPass : FunctionPass<InsertCastsPass> {
       "Give ops the types that they are marked with";
 
   LogicalResult run(func::FuncOp function) {
-    TypeGraph graph(function);
+    KeptAnalyses &kept = keep(function);
+    const TypeGraph &graph = kept.getGraph();
     auto types = llvm::map_to_vector(
         graph.getSlots(), [](const Slot &slot) { return slot.type; });
     if (function
@@ -46,6 +47,10 @@ struct InsertCastsPass : FunctionPass<InsertCastsPass> {
             .wasInterrupted())
       return failure();
     applyTypes(function, graph, types, ExistingCasts::PlaceAfresh);
+    kept.graph.reset();
+    kept.sizes = std::move(kept.shapes);
+    if (kept.sizes)
+      kept.sizes->adoptCastsAndConstants();
     return success();
   }
 };

@@ -18,10 +18,13 @@ static void mark(Operation *op, const TypeGraph &graph,
   Builder builder(op);
   auto types =
       llvm::map_to_vector(slots, [&](SlotId id) { return choices[id].type; });
-  op->setAttr(kTypeAttr, oneTypeSaysAll ? Attribute(TypeAttr::get(first.type))
-                                        : builder.getTypeArrayAttr(types));
-  op->setAttr(kListAttr, builder.getStringAttr(toString(first.list)));
-  op->setAttr(kReasonAttr, builder.getStringAttr(first.reason));
+  NamedAttrList attributes(op->getAttrDictionary());
+  attributes.set(kTypeAttr, oneTypeSaysAll
+                                ? Attribute(TypeAttr::get(first.type))
+                                : builder.getTypeArrayAttr(types));
+  attributes.set(kListAttr, builder.getStringAttr(toString(first.list)));
+  attributes.set(kReasonAttr, builder.getStringAttr(first.reason));
+  op->setAttrs(attributes.getDictionary(op->getContext()));
 }
 
 static void record(Operation *op, const TypeGraph &graph,
@@ -94,14 +97,17 @@ struct PaintPass : FunctionPass<PaintPass> {
   }
 
   LogicalResult run(func::FuncOp function) {
-    TypeGraph graph(function);
+    KeptAnalyses &kept = keep(function);
+    const TypeGraph &graph = kept.getGraph();
     PolicyOptions options = getOptions();
-    auto choices = paint(graph, Policy(options, &getContext()),
-                         {listsOnly, sm ? &estimate : nullptr});
+    auto choices =
+        paint(graph, Policy(options, &getContext()),
+              {listsOnly, sm ? &estimate : nullptr, &kept.getShapes()});
     if (failed(choices))
       return failure();
     function.walk([&](Operation *op) { mark(op, graph, *choices); });
     if (log) {
+      log->ops.reserve(log->ops.size() + choices->size());
       function.walk([&](Operation *op) { record(op, graph, *choices, *log); });
       breakCycles(function, *log);
     }

@@ -13,6 +13,14 @@ static Type legalize(Type type, FloatSet allowed) {
   return type;
 }
 
+static bool isSound(const Slot &slot) {
+  return ((toFloatSet(slot.type) & slot.allowed) ||
+          legalize(slot.type, slot.allowed) == slot.type) &&
+         llvm::all_of(slot.getValues(), [&](Value value) {
+           return getElementType(value) == slot.type;
+         });
+}
+
 /// The type in which a value reaches its users. One that only becomes f64 here
 /// goes on as f32, so that the rest of the model can still go low.
 static Type getDelivered(Value value, const TypeGraph &graph,
@@ -73,18 +81,22 @@ struct RepairPass : FunctionPass<RepairPass> {
       "Widen operands that must share a type and do not";
 
   LogicalResult run(func::FuncOp function) {
-    function.walk([](Operation *op) {
-      if (op->removeAttr(kImpliedAttr))
+    function.walk([](CastOp op) {
+      if (op->hasAttr(kImpliedAttr) && op->removeAttr(kImpliedAttr))
         emitRemark(op->getLoc())
             << "repaired the output '" << getNodeName(op)
             << "': it is declared as " << getElementType(op->getResult(0))
             << ", but " << describeSource(op->getOperand(0)) << " gave "
             << getElementType(op->getOperand(0));
     });
-    TypeGraph graph(function);
+    KeptAnalyses &kept = keep(function);
+    const TypeGraph &graph = kept.getGraph();
+    if (llvm::all_of(graph.getSlots(), isSound))
+      return success();
     std::vector<Type> types = widen(graph);
     reportRepairs(graph, types);
     applyTypes(function, graph, types, ExistingCasts::Keep);
+    kept.clear();
     return success();
   }
 };

@@ -1,8 +1,7 @@
 // What the passes share.
 #pragma once
 
-#include "amp/Analysis/Shapes.h"
-#include "amp/Analysis/TypeGraph.h"
+#include "amp/Passes/KeptAnalyses.h"
 #include "amp/Passes/Passes.h"
 
 namespace amp {
@@ -22,6 +21,11 @@ struct FunctionPass
       if (!function.isExternal() &&
           mlir::failed(static_cast<Derived *>(this)->run(function)))
         this->signalPassFailure();
+  }
+  /// A pass that calls this must leave the result true.
+  KeptAnalyses &keep(mlir::func::FuncOp function) {
+    this->template markAnalysesPreserved<KeptAnalyses>();
+    return this->template getChildAnalysis<KeptAnalyses>(function);
   }
 };
 

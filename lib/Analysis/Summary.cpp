@@ -28,34 +28,37 @@ Type amp::getPrecision(Operation *op) {
   return {};
 }
 
-static int64_t countWeightBytes(ElementsAttr elements) {
+static int64_t countStoredBytes(ElementsAttr elements) {
   return elements && isPlainElement(elements.getElementType())
              ? elements.getNumElements() *
                    getByteWidth(elements.getElementType())
              : 0;
 }
 
+int64_t amp::countWeightBytes(func::FuncOp function) {
+  int64_t bytes = 0;
+  for (unsigned i = 0; i < function.getNumArguments(); ++i)
+    bytes += countStoredBytes(
+        function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
+  function.walk([&](ConstantOp constant) {
+    bytes += isPart(constant) ? 0 : countStoredBytes(constant.getValue());
+  });
+  return bytes;
+}
+
 Summary amp::summarize(ModuleOp module) {
   Summary summary;
   for (auto function : module.getOps<func::FuncOp>()) {
-    for (unsigned i = 0; i < function.getNumArguments(); ++i)
-      summary.weightBytes += countWeightBytes(
-          function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
+    summary.weightBytes += countWeightBytes(function);
     ShapeAnalysis shapes(function);
     function.walk([&](Operation *op) {
-      if (auto constant = dyn_cast<ConstantOp>(op); constant && !isPart(op))
-        summary.weightBytes += countWeightBytes(constant.getValue());
       if (auto cast = dyn_cast<CastOp>(op))
         summary.casts += toFloatSet(getElementType(cast)) &&
                          toFloatSet(getElementType(cast.getInput()));
       if (!isComputation(op))
         return;
-      bool low = isLow(getPrecision(op));
-      double flops = toFloatSet(getPrecision(op)) ? countFlops(op, shapes) : 0;
-      summary.ops += 1;
-      summary.lowOps += low;
-      summary.flops += flops;
-      summary.lowFlops += low ? flops : 0;
+      Type type = getPrecision(op);
+      summary.addOp(isLow(type), toFloatSet(type) ? countFlops(op, shapes) : 0);
     });
   }
   return summary;

@@ -1,6 +1,8 @@
 amp_mlir_library(AmpDialect
   Constants.cpp
+  ConstantStreams.cpp
   Dialect.cpp
+  FloatConstants.cpp
   Geometry.cpp
   Names.cpp
   Narrowing.cpp

@@ -1,6 +1,6 @@
 // The dialect's registration, and its printing of aliases.
 
-#include "amp/Dialect/Constants.h"
+#include "ConstantStore.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "mlir/IR/Builders.h"
@@ -40,7 +40,7 @@ struct Aliases : OpAsmDialectInterface {
 void AmpDialect::initialize() {
   addTypes<SequenceType, amp::OpaqueType>();
   addAttributes<SignatureAttr>();
-  addInterfaces<Aliases>();
+  addInterfaces<Aliases, ConstantStore>();
   registerOps();
 }
 

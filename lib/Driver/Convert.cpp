@@ -1,9 +1,11 @@
 // amp-opt's job: a model in; the same format, MLIR or a plan out.
 
 #include "Job.h"
+#include "Report/ConversionProgress.h"
 #include "amp/Formats/TensorFlow.h"
 #include "amp/Passes/Passes.h"
 #include "amp/Runtime/PlanFiles.h"
+#include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -69,6 +71,9 @@ static LogicalResult declareSavedModel(Job &job, StringRef model,
 
 static LogicalResult writeSource(Job &job, const Edits &edits,
                                  StringRef output) {
+  ConversionProgress progress(job.context, "writing", 1, job.after.ops,
+                              job.after.weightBytes);
+  progress.finishStep();
   std::optional<std::string> path =
       job.source->isFolder() ? job.files.stageFolder(output) : output.str();
   return success(path &&
@@ -83,6 +88,9 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   bool writes = !options.checkOnly && !options.discardOutput;
   bool toSource =
       writes && !toPlan && output != "-" && !output.ends_with(".mlir");
+  // Where nothing runs or prints the weights, they pass through in pieces.
+  job.streamsWeights = !options.addPasses && options.calibrate.empty() &&
+                       options.verify.empty() && (!writes || toSource);
   if (failed(job.declareReports()) ||
       (writes && failed(toSource && isSavedModel(options.path)
                             ? declareSavedModel(job, options.path, output)
@@ -129,6 +137,10 @@ static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
 }
 
 ExitStatus amp::convert(const ConvertOptions &options) {
-  Job job(options);
-  return job.finish(convertModel(job, options));
+  auto job = std::make_unique<Job>(options);
+  ExitStatus status = job->finish(convertModel(*job, options));
+  // A job that has failed still has its temporary files to remove.
+  if (options.endsProcess && status == ExitStatus::Done)
+    llvm::BuryPointer(std::move(job));
+  return status;
 }

@@ -2,8 +2,10 @@
 
 #include "Execute/Planning.h"
 #include "Measure/Measure.h"
+#include "Report/ConversionProgress.h"
 #include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/Codegen.h"
+#include "amp/Dialect/ConstantStreams.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
 #include "amp/Formats/Onnx.h"
@@ -91,7 +93,7 @@ LogicalResult Job::load(bool toConvert) {
 
 LogicalResult Job::readModel() {
   StringRef path = options.path;
-  bool fromTensorFlow = isTensorFlow(path);
+  bool fromTensorFlow = isTensorFlow(path) && !isOnnxText(path);
   if (path != "-" && !llvm::sys::fs::is_directory(path) &&
       failed(requireInput(path)))
     return failure();
@@ -107,6 +109,8 @@ LogicalResult Job::readModel() {
     sources.AddNewSourceBuffer(std::move(*buffer), SMLoc());
     module = parseSourceFile<ModuleOp>(sources, &context);
   } else {
+    if (streamsWeights && !fromTensorFlow && !isTorch(path))
+      deferConstants(context);
     source = fromTensorFlow
                  ? importTensorFlow(path, context,
                                     {options.outputs, options.signature,
@@ -222,7 +226,7 @@ LogicalResult Job::check(bool proves) {
     llvm::errs() << "  help: converting the model mends float types that "
                     "disagree, and so does --repair-only\n";
   outcome = recordOutcome(*this);
-  before = outcome.summary;
+  before = after = Census(*module);
   return success(wellShaped && wellTyped);
 }
 
@@ -244,27 +248,42 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
     chooser->applyPolicy();
     buildMixedPrecisionPipeline(manager, policy, &paintLog);
   }
-  arrival = recordOutcome(*this);
-  before = arrival.summary;
+  SizesByFunction sizes;
+  if (!addPasses) {
+    manager.addPass(createTakeSizesPass(sizes));
+    // Our passes end with a check of their own. This one takes as long as they
+    // do.
+    manager.enableVerifier(false);
+  }
+  if (needsWholeOutcome(*this))
+    arrival = recordOutcome(*this);
+  before = Census(*module);
   if (failed(chooser->applyLowIo()))
     return ExitStatus::BadInput;
   std::unique_ptr<Measurer> measurer = Measurer::create(*this);
   if (ExitStatus status = measurer->calibrate(); status != ExitStatus::Done)
     return status;
-  if (failed(manager.run(*module)))
-    return ExitStatus::BadInput;
+  {
+    ConversionProgress progress(context, "converting", manager.size(),
+                                before.ops, before.weightBytes);
+    progress.follow(manager);
+    if (failed(manager.run(*module)))
+      return ExitStatus::BadInput;
+  }
   chooser->checkLowOutputs();
-  outcome = recordOutcome(*this);
+  outcome = recordOutcome(*this, sizes);
+  sizes.clear();
+  after = Census(*module);
   printSummary(*this);
   if (failed(printExplanations(*this)))
     return ExitStatus::BadInput;
   if (ExitStatus status = measurer->verify(); status != ExitStatus::Done)
     return status;
-  const Summary &after = outcome.summary;
-  if (after.getLowShare() < options.minLowShare.value_or(0)) {
+  const Summary &summary = outcome.summary;
+  if (summary.getLowShare() < options.minLowShare.value_or(0)) {
     error() << llvm::formatv("{0:P} of the FLOPs went low, and --min-low-share "
                              "asks for {1:P}",
-                             after.getLowShare(),
+                             summary.getLowShare(),
                              options.minLowShare.value_or(0))
                    .str();
     return ExitStatus::Missed;

@@ -5,6 +5,7 @@
 #include "Diagnostics.h"
 #include "Measure/Findings.h"
 #include "OutputFiles.h"
+#include "Report/Census.h"
 #include "Report/Outcome.h"
 #include "amp/Analysis/PaintLog.h"
 #include "amp/Analysis/ShapeCheck.h"
@@ -49,6 +50,8 @@ public:
   /// Writes the report, if one is wanted, and on success the other outputs.
   ExitStatus finish(ExitStatus status);
 
+  /// Set before `load`: see deferConstants. Only ONNX models are streamed.
+  bool streamsWeights = false;
   /// With what a policy file adds to them.
   ModelOptions options;
   /// The options' policy, with what a policy file and the model add to it.
@@ -64,8 +67,8 @@ public:
   llvm::DenseMap<unsigned, mlir::Type> declaredInputs;
 
   std::optional<ShapeProof> proof;
-  Summary before;
-  /// The module before the passes.
+  Census before, after;
+  /// The module before the passes, if the whole outcome is needed.
   Outcome arrival;
   PaintLog paintLog;
   Findings findings;

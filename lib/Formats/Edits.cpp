@@ -6,7 +6,9 @@
 using namespace mlir;
 using namespace amp;
 
-/// An op's address can be reused once it is erased, so its number rides on it.
+/// An op's address can be reused once it is erased, so a number rides on those
+/// that passes make and erase. Others go by their address, kind and location,
+/// since an attribute for each is slow.
 static constexpr StringLiteral kSourceAttr = "amp.source";
 
 /// An op's results, then the arguments of its regions.
@@ -31,23 +33,52 @@ EditRecorder::EditRecorder(func::FuncOp function, const SourceMap &source)
   };
   llvm::append_range(arguments, llvm::map_range(function.getArguments(), idOf));
   Builder builder(function);
-  for (auto [op, id] : source.nodes) {
+  for (NodeId id : llvm::make_second_range(source.nodes))
     nodes.resize(std::max<size_t>(nodes.size(), id + 1));
+  unmarked.reserve(nodes.size());
+  function.walk([&](Operation *op) {
+    auto found = source.nodes.find(op);
+    if (found == source.nodes.end())
+      return;
+    NodeId id = found->second;
     nodes[id] = {llvm::map_to_vector<2>(op->getOperands(), idOf),
                  llvm::map_to_vector<2>(getDefinitions(op), idOf),
-                 getPayload(op), /*imported=*/true};
-    op->setAttr(kSourceAttr, builder.getI64IntegerAttr(id));
+                 getPayload(op),
+                 op->getLoc(),
+                 op->getName().getTypeID(),
+                 /*imported=*/true};
+    if (isa<CastOp, ConstantOp>(op))
+      op->setAttr(kSourceAttr, builder.getI64IntegerAttr(id));
+    else
+      unmarked[op] = id;
+  });
+}
+
+std::optional<NodeId> EditRecorder::identify(Operation *op) {
+  if (isa<CastOp, ConstantOp>(op)) {
+    auto mark = cast_if_present<IntegerAttr>(op->removeAttr(kSourceAttr));
+    return mark ? std::optional<NodeId>(mark.getInt()) : std::nullopt;
   }
+  auto found = unmarked.find(op);
+  if (found == unmarked.end() ||
+      nodes[found->second].kind != op->getName().getTypeID() ||
+      nodes[found->second].location != LocationAttr(op->getLoc()))
+    return std::nullopt;
+  return found->second;
 }
 
 FailureOr<Edits> EditRecorder::finish() {
   Edits edits;
   edits.valueCount = types.size();
   edits.types.resize(types.size());
-  DenseMap<Value, ValueId> ids;
+  DenseMap<const void *, ValueId> numbered(types.size());
+  auto idOf = [&](Value value) -> ValueId & {
+    return numbered.try_emplace(value.getAsOpaquePointer(), kNoValue)
+        .first->second;
+  };
   auto define = [&](ValueRange values, ArrayRef<ValueId> numbers) {
     for (auto [value, id] : llvm::zip(values, numbers)) {
-      ids[value] = id;
+      idOf(value) = id;
       if (id == kNoValue)
         continue;
       edits.types[id] = value.getType();
@@ -63,23 +94,23 @@ FailureOr<Edits> EditRecorder::finish() {
       edits.defaults.push_back({id, elements});
 
   auto visit = [&](Operation *op) -> WalkResult {
-    auto mark = cast_if_present<IntegerAttr>(op->removeAttr(kSourceAttr));
-    if (mark && !nodes[mark.getInt()].survives) {
-      auto id = static_cast<NodeId>(mark.getInt());
+    if (std::optional<NodeId> known = identify(op);
+        known && !nodes[*known].survives) {
+      NodeId id = *known;
       Node &node = nodes[id];
       node.survives = true;
       define(getDefinitions(op), node.definitions);
       if (getPayload(op) != node.payload)
         edits.conversions.push_back({id, getPayload(op)});
       for (auto [use, before] : llvm::zip(op->getOpOperands(), node.operands))
-        if (ValueId now = ids.lookup_or(use.get(), kNoValue); now != before)
+        if (ValueId now = idOf(use.get()); now != before)
           edits.rewires.push_back({id, use.getOperandNumber(), now});
     } else if (auto cast = dyn_cast<CastOp>(op)) {
-      ValueId input = ids.lookup(cast.getInput());
-      edits.casts.push_back({ids[cast] = edits.valueCount++, input,
+      ValueId input = idOf(cast.getInput());
+      edits.casts.push_back({idOf(cast) = edits.valueCount++, input,
                              cast.getType().getElementType()});
     } else if (auto constant = dyn_cast<ConstantOp>(op)) {
-      edits.constants.push_back({ids[constant] = edits.valueCount++,
+      edits.constants.push_back({idOf(constant) = edits.valueCount++,
                                  constant.getValue(), getNodeName(op)});
     } else if (!isa<NoneOp>(op)) {
       return emitError(op->getLoc()) << "a pass added " << describe(op)

@@ -141,6 +141,7 @@ static ExitStatus runTool(int argc, char **argv) {
   if (failed(config.setupPassPipeline(named)))
     return ExitStatus::BadCommandLine;
   ConvertOptions options;
+  options.endsProcess = true;
   if (!named.empty() ||
       cl::getRegisteredOptions()["pass-pipeline"]->getNumOccurrences())
     options.addPasses = [&](PassManager &manager) {

@@ -7,6 +7,8 @@
 
 namespace amp {
 
+class ShapeAnalysis;
+
 struct Choice {
   mlir::Type type;
   List list = List::None;
@@ -23,6 +25,8 @@ struct PaintOptions {
   bool listsOnly = false;
   /// If set, its `sm` is the target, and painting adds to its figures.
   Estimate *estimate = nullptr;
+  /// The function's shapes, if they are at hand.
+  const ShapeAnalysis *shapes = nullptr;
 };
 
 /// One choice for each slot of a well-typed function. The choices do not depend

@@ -5,10 +5,6 @@
 #include "amp/Analysis/Shapes.h"
 #include "amp/Dialect/Constants.h"
 
-namespace mlir {
-class DataFlowSolver;
-} // namespace mlir
-
 namespace amp {
 
 class ConstantRanges;
@@ -71,7 +67,7 @@ public:
 
 private:
   std::unique_ptr<ConstantRanges> constants;
-  std::unique_ptr<mlir::DataFlowSolver> solver;
+  llvm::DenseMap<const void *, Range> ranges;
 };
 
 } // namespace amp

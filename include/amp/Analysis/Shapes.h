@@ -141,6 +141,10 @@ public:
     set(value, std::move(known));
   }
 
+  /// Takes in the casts and constants that have been added since, as far as
+  /// their sizes go.
+  void adoptCastsAndConstants();
+
   const ShapeFacts &get(mlir::Value value) const;
   /// The value's type, with every size that is constant.
   mlir::Type getRefinedType(mlir::Value value) const;
@@ -161,6 +165,7 @@ public:
     return scrutiny.lookup(op);
   }
   size_t countVisits() const { return visits; }
+  size_t countValues() const { return facts.size(); }
 
   llvm::ArrayRef<ShapeError> getErrors() const { return errors; }
   /// Reports each error with its causes and fixes, and fails if there is one.
@@ -188,7 +193,9 @@ private:
   mlir::func::FuncOp function;
   ShapeOptions options;
   Symbols symbols;
-  llvm::DenseMap<mlir::Value, ShapeFacts> facts;
+  /// By the value's address, which keeps neighbours close. Most results share
+  /// the facts of an operand.
+  llvm::DenseMap<const void *, std::shared_ptr<const ShapeFacts>> facts;
   std::vector<ShapeError> errors;
   std::vector<InputSize> inputSizes;
   std::vector<SizeCondition> conditions;

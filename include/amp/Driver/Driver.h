@@ -70,6 +70,8 @@ struct ConvertOptions : ModelOptions {
   std::function<mlir::LogicalResult(mlir::PassManager &)> addPasses;
   /// Convert for what the job says and reports, and write no model.
   bool discardOutput = false;
+  /// The process is about to end, so the model need not be freed.
+  bool endsProcess = false;
 };
 
 struct RunOptions : ModelOptions {

@@ -66,7 +66,7 @@ struct Edits {
 /// Remembers a function as it was imported, to tell later what has changed.
 class EditRecorder {
 public:
-  /// Marks the function's ops, until `finish` is called.
+  /// Marks the function's casts and constants, until `finish` is called.
   EditRecorder(mlir::func::FuncOp function, const SourceMap &source);
 
   /// Fails if a pass made a change that no edit can express.
@@ -76,12 +76,18 @@ private:
   struct Node {
     llvm::SmallVector<ValueId, 2> operands, definitions;
     mlir::ElementsAttr payload;
+    mlir::LocationAttr location;
+    mlir::TypeID kind;
     bool imported = false, survives = false;
   };
+
+  /// Takes the op's mark off. Nothing if a pass made the op.
+  std::optional<NodeId> identify(mlir::Operation *op);
 
   mlir::func::FuncOp function;
   std::vector<ValueId> arguments;
   std::vector<Node> nodes;
+  llvm::DenseMap<mlir::Operation *, NodeId> unmarked;
   std::vector<mlir::Type> types;
 };
 

@@ -5,6 +5,10 @@
 
 namespace amp {
 
+/// Whether a file is an ONNX model in protobuf's text form, whose names
+/// TensorFlow shares.
+bool isOnnxText(llvm::StringRef path);
+
 /// Reads and imports a model, or returns null after reporting why not.
 std::unique_ptr<SourceModel> importOnnx(llvm::StringRef path,
                                         mlir::MLIRContext &context);

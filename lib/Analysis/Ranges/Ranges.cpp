@@ -4,51 +4,31 @@
 #include "Roles.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
-#include "mlir/Analysis/DataFlowFramework.h"
 
 using namespace mlir;
 using namespace amp;
 
 namespace {
-struct RangeState : AnalysisState {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RangeState)
-  using AnalysisState::AnalysisState;
-
-  void print(raw_ostream &os) const override {
-    if (range)
-      os << "[" << range->bounds.lo << ", " << range->bounds.hi << "]";
-  }
-
+/// MLIR's sparse analyses cannot follow Loop and Scan, whose bodies take and
+/// yield other values than their state, nor let a rule read further back than
+/// its operands. Only what is inside a loop is visited more than once.
+struct RangePropagation {
+  void run(func::FuncOp function);
+  void enter(Operation *op);
+  void visit(Operation *op);
+  void set(Value value, const std::optional<Range> &range);
   /// Nothing until the analysis reaches the value.
-  std::optional<Range> range;
-};
-
-/// The sparse analyses that ship with MLIR cannot follow Loop and Scan, whose
-/// bodies take and yield other values than their state, nor let a rule read
-/// further back than its operands.
-class RangePropagation : public DataFlowAnalysis {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RangePropagation)
-  RangePropagation(DataFlowSolver &solver, const ShapeAnalysis &shapes,
-                   ConstantRanges &constants)
-      : DataFlowAnalysis(solver), shapes(shapes), constants(constants) {}
-
-  LogicalResult initialize(Operation *top) override {
-    top->walk([&](Operation *op, const WalkStage &stage) {
-      if (stage.isBeforeAllRegions() || stage.isAfterAllRegions())
-        (void)visit(getProgramPointAfter(op));
-    });
-    return success();
+  std::optional<Range> find(Value value) const {
+    auto found = ranges.find(value.getAsOpaquePointer());
+    return found == ranges.end() ? std::nullopt : std::optional(found->second);
   }
-  LogicalResult visit(ProgramPoint *point) override;
-
-private:
-  std::optional<Range> joinInflow(ProgramPoint *point, Value value,
-                                  const Inflow &inflow);
+  std::optional<Range> joinInflow(Value value, const Inflow &inflow) const;
   Range getEntryRange(BlockArgument argument);
 
   const ShapeAnalysis &shapes;
   ConstantRanges &constants;
+  DenseMap<const void *, Range> &ranges;
+  bool changed = false;
 };
 } // namespace
 
@@ -63,19 +43,16 @@ static Interval widenBounds(Interval start, Interval next) {
   return {-above(-start.lo, -next.lo), above(start.hi, next.hi)};
 }
 
-std::optional<Range> RangePropagation::joinInflow(ProgramPoint *point,
-                                                  Value value,
-                                                  const Inflow &inflow) {
-  auto ranges = llvm::map_to_vector(inflow.values, [&](Value source) {
-    return getOrCreateFor<RangeState>(point, source)->range;
-  });
-  std::optional<Range> start = ranges.front(), next = ranges.back();
+std::optional<Range> RangePropagation::joinInflow(Value value,
+                                                  const Inflow &inflow) const {
+  std::optional<Range> start = find(inflow.values.front()),
+                       next = find(inflow.values.back());
   if (!start || (!next && !inflow.isCarried))
     return std::nullopt;
   Range range = join(*start, next.value_or(*start));
   if (!inflow.isCarried)
     return range;
-  Range old = getOrCreate<RangeState>(value)->range.value_or(*start);
+  Range old = find(value).value_or(*start);
   range = join(range, old);
   range.bounds = widenBounds(old.bounds, range.bounds);
   // An estimate that went round the loop would never settle.
@@ -103,49 +80,61 @@ Range RangePropagation::getEntryRange(BlockArgument argument) {
                                                 : Origin::FloatInput);
 }
 
-LogicalResult RangePropagation::visit(ProgramPoint *point) {
-  Operation *op = point->getPrevOp();
-  auto set = [&](Value value, const std::optional<Range> &range) {
-    auto *state = getOrCreate<RangeState>(value);
-    if (range && std::exchange(state->range, range) != range)
-      propagateIfChanged(state, ChangeResult::Change);
-  };
+void RangePropagation::set(Value value, const std::optional<Range> &range) {
+  if (!range)
+    return;
+  auto [entry, isNew] = ranges.try_emplace(value.getAsOpaquePointer(), *range);
+  changed |= isNew || std::exchange(entry->second, *range) != *range;
+}
+
+void RangePropagation::enter(Operation *op) {
   for (Region &region : op->getRegions())
     for (Block &block : region)
       for (BlockArgument argument : block.getArguments()) {
         Inflow inflow = getInflow(argument);
-        set(argument, inflow.values.empty()
-                          ? getEntryRange(argument)
-                          : joinInflow(point, argument, inflow));
+        set(argument, inflow.values.empty() ? getEntryRange(argument)
+                                            : joinInflow(argument, inflow));
       }
+}
 
-  auto get = [&](Value value) {
-    return getOrCreateFor<RangeState>(point, value)->range.value_or(Range());
-  };
+void RangePropagation::visit(Operation *op) {
+  enter(op);
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      visit(&inner);
+  if (op->getNumRegions())
+    enter(op);
+  auto get = [&](Value value) { return find(value).value_or(Range()); };
   for (OpResult result : op->getResults()) {
     Inflow inflow = getInflow(result);
     set(result, inflow.values.empty()
                     ? Transfer{op, get, shapes, constants}.apply(result)
-                    : joinInflow(point, result, inflow));
+                    : joinInflow(result, inflow));
   }
-  return success();
+}
+
+void RangePropagation::run(func::FuncOp function) {
+  enter(function);
+  for (Operation &op : function.getOps())
+    do {
+      changed = false;
+      visit(&op);
+    } while (changed && op.getNumRegions());
 }
 
 RangeAnalysis::RangeAnalysis(func::FuncOp function, const ShapeAnalysis &shapes,
                              Type low)
-    : constants(std::make_unique<ConstantRanges>(low)),
-      solver(std::make_unique<DataFlowSolver>()) {
-  solver->load<RangePropagation>(shapes, *constants);
-  // No rule fails.
-  (void)solver->initializeAndRun(function);
+    : constants(std::make_unique<ConstantRanges>(low)) {
+  ranges.reserve(shapes.countValues());
+  RangePropagation{shapes, *constants, ranges}.run(function);
 }
 
 RangeAnalysis::~RangeAnalysis() = default;
 
 const Range &RangeAnalysis::get(Value value) const {
   static constexpr Range kUnknown;
-  const auto *state = solver->lookupState<RangeState>(value);
-  return state && state->range ? *state->range : kUnknown;
+  auto found = ranges.find(value.getAsOpaquePointer());
+  return found == ranges.end() ? kUnknown : found->second;
 }
 
 Fit RangeAnalysis::getFit(ElementsAttr elements) const {

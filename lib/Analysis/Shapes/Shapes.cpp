@@ -10,6 +10,7 @@ using namespace amp;
 
 /// Keeps byte counts and offsets well within 64 bits.
 static constexpr int64_t kMaxElements = int64_t{1} << 48;
+static constexpr size_t kMaxRank = 64;
 
 std::optional<SmallVector<int64_t>> ShapeFacts::getStaticShape() const {
   if (!shape)
@@ -106,8 +107,8 @@ void ShapeAnalysis::setInput(BlockArgument argument) {
 
 const ShapeFacts &ShapeAnalysis::get(Value value) const {
   static const ShapeFacts kUnknown;
-  auto found = facts.find(value);
-  return found == facts.end() ? kUnknown : found->second;
+  auto found = facts.find(value.getAsOpaquePointer());
+  return found == facts.end() ? kUnknown : *found->second;
 }
 
 Type ShapeAnalysis::getRefinedType(Value value) const {
@@ -133,6 +134,18 @@ static bool isWeight(Operation *op) {
           op->getOperand(0).getDefiningOp<ConstantOp>());
 }
 
+/// Whether both say nothing but one shape, with the same history.
+static bool areInterchangeable(const ShapeFacts &a, const ShapeFacts &b) {
+  auto isBare = [](const ShapeFacts &each) {
+    return each.shape && !each.contents && each.tail.empty() &&
+           !each.limit.isKnown();
+  };
+  return isBare(a) && isBare(b) &&
+         std::ranges::equal(*a.shape, *b.shape, [](const Dim &x, const Dim &y) {
+           return x.origin == y.origin && x.step == y.step && x.equals(y);
+         });
+}
+
 /// Gives each unknown size a symbol, so that it at least equals itself.
 void ShapeAnalysis::set(Value value, ShapeFacts known) {
   Operation *op = value.getDefiningOp();
@@ -149,7 +162,24 @@ void ShapeAnalysis::set(Value value, ShapeFacts known) {
           isa_and_present<ConstantOp, ConstantOfShapeOp>(*dim.origin))
         dim.origin = op;
     }
-  facts[value] = std::move(known);
+  std::shared_ptr<const ShapeFacts> shared;
+  if (op && op->getNumOperands())
+    shared = facts.lookup(op->getOperand(0).getAsOpaquePointer());
+  if (!shared || !areInterchangeable(*shared, known))
+    shared = std::make_shared<ShapeFacts>(std::move(known));
+  facts[value.getAsOpaquePointer()] = std::move(shared);
+}
+
+void ShapeAnalysis::adoptCastsAndConstants() {
+  function.walk([&](Operation *op) {
+    if (!isa<CastOp, ConstantOp>(op) ||
+        facts.contains(op->getResult(0).getAsOpaquePointer()))
+      return;
+    if (isa<ConstantOp>(op))
+      extend(op);
+    else if (auto same = facts.lookup(op->getOperand(0).getAsOpaquePointer()))
+      facts[op->getResult(0).getAsOpaquePointer()] = std::move(same);
+  });
 }
 
 static void checkResultSizes(ShapeRule &rule) {
@@ -164,6 +194,11 @@ static void checkResultSizes(ShapeRule &rule) {
         continue;
       rule.blame(dim, 0);
       rule.fail("would give a negative size: {0}", *result.shape);
+      rule.survivesError = false;
+    }
+    if (result.shape->size() > kMaxRank) {
+      rule.fail("would give {0} axes, and the limit is {1}",
+                result.shape->size(), kMaxRank);
       rule.survivesError = false;
     }
     if (volume > kMaxElements) {

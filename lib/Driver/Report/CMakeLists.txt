@@ -16,6 +16,8 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/amp/Driver/ReportPage.inc
   CONTENT "R\"page(@page@)page\"" @ONLY)
 
 target_sources(AmpDriver PRIVATE
+  Census.cpp
+  ConversionProgress.cpp
   Explain.cpp
   Outcome.cpp
   Page.cpp

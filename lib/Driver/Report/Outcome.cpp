@@ -11,8 +11,8 @@ namespace {
 /// Adds one function to an outcome.
 class GraphRecorder {
 public:
-  GraphRecorder(Outcome &outcome, func::FuncOp function)
-      : outcome(outcome), function(function), shapes(function) {}
+  GraphRecorder(Outcome &outcome, const ShapeAnalysis &shapes)
+      : outcome(outcome), function(shapes.getFunction()), shapes(shapes) {}
 
   void run();
 
@@ -27,7 +27,7 @@ private:
 
   Outcome &outcome;
   func::FuncOp function;
-  ShapeAnalysis shapes;
+  const ShapeAnalysis &shapes;
   DenseMap<Value, Index> producers;
   /// The parts of nodes that an edge has been drawn through.
   DenseSet<std::pair<Operation *, Index>> followed;
@@ -37,6 +37,8 @@ private:
 } // namespace
 
 static std::string formatType(Type type) {
+  if (isMixable(type))
+    return type.isF32() ? "f32" : type.isF16() ? "f16" : "bf16";
   return type ? llvm::formatv("{0}", type).str() : "";
 }
 
@@ -50,7 +52,7 @@ static Outcome::Kind classify(Operation *op) {
              : Outcome::Kind::Conversion;
 }
 
-static void readDecision(Operation *op, Outcome::Node &node) {
+static void readDecision(Operation *op, Outcome::Node &node, bool isWhole) {
   auto text = [&](StringRef name, StringRef otherwise) {
     auto value = op->getAttrOfType<StringAttr>(name);
     return (value ? value.getValue() : otherwise).str();
@@ -65,11 +67,12 @@ static void readDecision(Operation *op, Outcome::Node &node) {
     node.pinner = op->hasAttr(kPinReasonAttr) ? Outcome::Pinner::Policy
                                               : Outcome::Pinner::Attribute;
   node.list = text(kListAttr, "none");
-  node.reason =
-      text(kReasonAttr, !type ? "it has no float operand"
-                        : node.isUndescribed
-                            ? "nothing describes this op, so it keeps its types"
-                            : "it keeps its type");
+  if (isWhole || !node.isLow())
+    node.reason = text(kReasonAttr,
+                       !type ? "it has no float operand"
+                       : node.isUndescribed
+                           ? "nothing describes this op, so it keeps its types"
+                           : "it keeps its type");
 }
 
 Outcome::Index GraphRecorder::add(Kind kind, StringRef name, StringRef op,
@@ -138,7 +141,7 @@ void GraphRecorder::visit(Operation *op) {
   if (kind != Kind::Constant)
     outcome.tensorBytes += node.bytes;
   if (kind == Kind::Op) {
-    readDecision(op, node);
+    readDecision(op, node, /*isWhole=*/true);
     node.line = getSourceLine(op->getLoc());
     node.flops = node.precision ? countFlops(op, shapes) : 0;
   } else if (kind != Kind::Constant) {
@@ -186,6 +189,19 @@ void GraphRecorder::run() {
   }
 }
 
+static void recordOps(Outcome &outcome, const ShapeAnalysis &shapes) {
+  shapes.getFunction().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isComputation(op))
+      return;
+    Outcome::Node &node = outcome.nodes.emplace_back();
+    node.name = getNodeName(op);
+    node.op = getSourceType(op);
+    node.source = op;
+    readDecision(op, node, /*isWhole=*/false);
+    node.flops = node.precision ? countFlops(op, shapes) : 0;
+  });
+}
+
 /// The map is of the import, so it holds only for what the passes never erase.
 static void readSourceNames(const SourceModel &model, Outcome &outcome) {
   for (Outcome::Node &node : outcome.nodes) {
@@ -211,21 +227,42 @@ static void markPinsFromSamples(const Outcome &arrival, Outcome &outcome) {
       node.pinner = Outcome::Pinner::Samples;
 }
 
-Outcome amp::recordOutcome(const Job &job) {
+bool amp::needsWholeOutcome(const Job &job) {
+  return !job.options.getReports().empty() || !job.options.explain.empty() ||
+         !job.options.calibrate.empty();
+}
+
+Outcome amp::recordOutcome(const Job &job, const SizesByFunction &known) {
   ModuleOp module = job.module.get();
-  Outcome outcome{summarize(module)};
+  bool isWhole = needsWholeOutcome(job);
+  Outcome outcome;
+  size_t count = 0;
+  module.walk([&](Operation *op) {
+    ++count;
+    outcome.summary.casts += classify(op) == Outcome::Kind::Cast;
+  });
+  outcome.nodes.reserve(count);
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isExternal())
       continue;
-    GraphRecorder(outcome, function).run();
+    outcome.summary.weightBytes += countWeightBytes(function);
+    std::optional<ShapeAnalysis> own;
+    const ShapeAnalysis &shapes =
+        known.contains(function) ? *known.at(function) : own.emplace(function);
+    if (isWhole)
+      GraphRecorder(outcome, shapes).run();
+    else
+      recordOps(outcome, shapes);
     if (job.paintLog.ops.empty() && !TypeGraph(function).getSlots().empty())
       outcome.isPainted = false;
   }
+  for (const Outcome::Node &node : outcome.getOps())
+    outcome.summary.addOp(node.isLow(), node.flops);
   markPinsFromSamples(job.arrival, outcome);
-  if (job.source)
+  if (job.source && isWhole)
     readSourceNames(*job.source, outcome);
 
-  DenseMap<Operation *, Outcome::Index> indices;
+  DenseMap<Operation *, Outcome::Index> indices(outcome.nodes.size());
   for (auto [index, node] : llvm::enumerate(outcome.nodes))
     if (node.source)
       indices[node.source] = index;

@@ -5,6 +5,7 @@
 #include "amp/Analysis/Summary.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Driver/Driver.h"
+#include "amp/Passes/KeptAnalyses.h"
 
 namespace amp {
 
@@ -75,7 +76,12 @@ struct Outcome {
   llvm::SmallVector<const Node *> getCauses(const Node &node) const;
 };
 
-Outcome recordOutcome(const Job &job);
+/// Unless a report or an explanation is asked for, it has only what the summary
+/// needs: the ops without their edges, shapes, bytes or lines, and no reasons
+/// for low ones. `known` may have the sizes in some functions.
+Outcome recordOutcome(const Job &job,
+                      const SizesByFunction &known = SizesByFunction());
+bool needsWholeOutcome(const Job &job);
 
 void printSummary(const Job &job);
 /// What a clean check has shown.

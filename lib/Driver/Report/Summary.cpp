@@ -127,18 +127,10 @@ void NoteWriter::addGroup(const WideGroup &group, bool advise) {
 
 /// Compares with the model as it arrived. True if that explains everything.
 bool NoteWriter::noteChanges() {
-  llvm::DenseMap<mlir::Operation *, const Node *> arrived;
-  for (const Node &node : job.arrival.getOps())
-    arrived[node.source] = &node;
-  size_t changed = 0, widened = 0;
-  for (const Node &node : outcome.getOps()) {
-    const Node *before = arrived.lookup(node.source);
-    changed += !before || before->precision != node.precision;
-    widened += before && before->isLow() && node.isWide();
-  }
-  bool same = !changed && summary.casts == job.before.casts &&
-              summary.weightBytes == job.before.weightBytes &&
-              outcome.tensorBytes == job.arrival.tensorBytes;
+  size_t widened = count([&](const Node &node) {
+    return node.isWide() && job.before.lowOps.contains(node.source);
+  });
+  bool same = job.after.types == job.before.types;
   if (job.options.repairOnly) {
     if (same)
       notes.push_back({"no op changed its type, and no cast was needed",

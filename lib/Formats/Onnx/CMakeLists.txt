@@ -1,4 +1,5 @@
 amp_mlir_library(AmpOnnx
+  Binary.cpp
   Bodies.cpp
   Convert.cpp
   ExternalData.cpp
@@ -13,6 +14,8 @@ amp_mlir_library(AmpOnnx
   Patcher.cpp
   Schemas.cpp
   SourceLines.cpp
+  TensorData.cpp
+  Text.cpp
   TypedOps.cpp
   PRECOMPILE <onnx/defs/schema.h>
   LINK AmpEdits AmpImport ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

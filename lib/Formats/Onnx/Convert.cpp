@@ -53,6 +53,10 @@ Type onnx_format::importElement(int32_t code, MLIRContext *context) {
 }
 
 int32_t onnx_format::exportElement(Type element) {
+  if (element.isBF16())
+    return TensorProto::BFLOAT16;
+  if (element.isF16())
+    return TensorProto::FLOAT16;
   for (int32_t code = 1; code <= TensorProto::DataType_MAX; ++code)
     if (importElement(code, element.getContext()) == element)
       return code;
@@ -150,65 +154,6 @@ std::string onnx_format::spell(Type type) {
   std::string tensor =
       "tensor(" + getElementName(exportElement(getElementType(type))) + ")";
   return isa<SequenceType>(type) ? "seq(" + tensor + ")" : tensor;
-}
-
-FailureOr<RankedTensorType>
-onnx_format::importTensorType(const TensorProto &tensor, MLIRContext *context,
-                              ErrorFn error) {
-  double volume = 1;
-  for (int64_t size : tensor.dims()) {
-    volume *= static_cast<double>(std::max<int64_t>(size, 1));
-    if (size < 0 || volume > 0x1p48)
-      return error() << "has the impossible size " << size;
-  }
-  if (!tensor.data_type() || !TensorProto::DataType_IsValid(tensor.data_type()))
-    return error() << "has the unknown element type " << tensor.data_type();
-  return RankedTensorType::get(llvm::to_vector(tensor.dims()),
-                               importElement(tensor.data_type(), context));
-}
-
-FailureOr<ElementsAttr>
-onnx_format::importTensor(const TensorProto &tensor, StringRef name,
-                          std::shared_ptr<const void> owner,
-                          MLIRContext *context, ErrorFn error) {
-  FailureOr<RankedTensorType> type = importTensorType(tensor, context, error);
-  if (failed(type))
-    return failure();
-  size_t width = getByteWidth(type->getElementType());
-  ConstantBytes data{{tensor.raw_data().data(), tensor.raw_data().size()},
-                     std::move(owner)};
-  if (data.bytes.empty()) {
-    // A typed field holds narrow elements in the low bytes of wide ones.
-    auto packed = std::make_shared<std::vector<char>>();
-    auto pack = [&](const auto &field) {
-      for (const auto &value : field)
-        llvm::append_range(*packed,
-                           ArrayRef(reinterpret_cast<const char *>(&value),
-                                    std::min(width, sizeof(value))));
-    };
-    pack(tensor.float_data());
-    pack(tensor.double_data());
-    pack(tensor.int32_data());
-    pack(tensor.int64_data());
-    pack(tensor.uint64_data());
-    data = {*packed, packed};
-  }
-  size_t want = type->getNumElements() * width;
-  if (data.bytes.size() != want)
-    return error() << "holds " << data.bytes.size() << " bytes, but " << *type
-                   << " needs " << want;
-  return makeElements(*type, name, std::move(data));
-}
-
-void onnx_format::exportTensor(ElementsAttr elements, TensorProto &tensor) {
-  ConstantBytes data = getBytes(elements);
-  tensor.set_data_type(exportElement(elements.getElementType()));
-  ArrayRef<int64_t> shape = elements.getShapedType().getShape();
-  tensor.mutable_dims()->Assign(shape.begin(), shape.end());
-  tensor.clear_float_data();
-  tensor.clear_double_data();
-  tensor.clear_int32_data();
-  tensor.set_raw_data(std::string(data.bytes.begin(), data.bytes.end()));
 }
 
 Attribute onnx_format::importAttribute(const AttributeProto &attribute,

@@ -22,15 +22,6 @@ onnx::TypeProto exportType(mlir::Type type);
 std::string spell(mlir::Type type);
 onnx::TypeProto parseSpelling(llvm::StringRef text);
 
-/// Checks a tensor's shape, and gives its type.
-mlir::FailureOr<mlir::RankedTensorType>
-importTensorType(const onnx::TensorProto &tensor, mlir::MLIRContext *context,
-                 ErrorFn error);
-/// Reads a tensor of plain elements. The result aliases it and shares `owner`.
-mlir::FailureOr<mlir::ElementsAttr>
-importTensor(const onnx::TensorProto &tensor, llvm::StringRef name,
-             std::shared_ptr<const void> owner, mlir::MLIRContext *context,
-             ErrorFn error);
 /// Replaces the tensor's type and elements, and keeps the rest of it.
 void exportTensor(mlir::ElementsAttr elements, onnx::TensorProto &tensor);
 

@@ -1,47 +1,76 @@
-// Tensors that are stored in files beside the model.
+#include "ExternalData.h"
 
-#include "Graphs.h"
-#include "Model.h"
-
-#include <filesystem>
 #include <fstream>
 
 using namespace mlir;
 using namespace amp;
 using namespace amp::onnx_format;
+using onnx::TensorProto;
 namespace fs = std::filesystem;
 
-/// Smaller tensors stay in the model, where shape inference can read them.
 static constexpr size_t kSmallestExternal = 1024;
 static constexpr size_t kAlignment = 64;
+static constexpr size_t kBufferBytes = size_t{16} << 20;
 
-static std::vector<onnx::TensorProto *> getTensors(onnx::ModelProto &model) {
-  std::vector<onnx::TensorProto *> tensors;
-  forEachGraph(*model.mutable_graph(), [&](onnx::GraphProto &graph) {
-    for (onnx::TensorProto &tensor : *graph.mutable_initializer())
-      tensors.push_back(&tensor);
-    for (onnx::NodeProto &node : *graph.mutable_node())
-      for (onnx::AttributeProto &attribute : *node.mutable_attribute()) {
-        if (attribute.has_t())
-          tensors.push_back(attribute.mutable_t());
-        for (onnx::TensorProto &tensor : *attribute.mutable_tensors())
-          tensors.push_back(&tensor);
-      }
-  });
-  return tensors;
+static bool isExternal(const TensorProto &tensor) {
+  return tensor.data_location() == TensorProto::EXTERNAL;
 }
 
-static LogicalResult load(Model &model, const fs::path &folder,
-                          onnx::TensorProto &tensor) {
+/// A link may not lead out of the model's folder either, or a model could copy
+/// any file into its conversion. In a Hugging Face cache the model is a link
+/// too, and both lead into the repository's `blobs`.
+static bool belongsTo(const fs::path &model, const fs::path &data) {
+  std::error_code ignored;
+  auto real = [&](const fs::path &path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  fs::path folder = real(fs::absolute(model, ignored).parent_path());
+  std::vector<fs::path> homes = {folder, real(model).parent_path()};
+  for (fs::path above = folder; above.has_relative_path();
+       above = above.parent_path())
+    if (above.filename() == "snapshots")
+      homes.push_back(above.parent_path() / "blobs");
+  return llvm::any_of(homes, [target = real(data)](const fs::path &home) {
+    return !home.empty() &&
+           std::ranges::mismatch(home, target).in1 == home.end();
+  });
+}
+
+FailureOr<uint64_t> ExternalData::measure(const std::string &path,
+                                          ErrorFn error) {
+  if (auto known = fileSizes.find(path); known != fileSizes.end())
+    return known->second;
+  std::error_code problem;
+  uint64_t size = fs::file_size(path, problem);
+  if (problem)
+    return error() << "is stored in '" << path << "': " << problem.message();
+  if (!belongsTo(modelPath, path))
+    return error() << "is stored in '" << path
+                   << "', a link that leads out of the model's folder; copy "
+                      "the file there, or put the model beside the file";
+  std::array<char, 32> head{};
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    return error() << "cannot be read from '" << path << "'";
+  file.read(head.data(), head.size());
+  if (StringRef(head.data(), head.size())
+          .starts_with("version https://git-lfs"))
+    return error() << "is stored in '" << path
+                   << "', which is a Git LFS pointer; run 'git lfs pull'";
+  return fileSizes[path] = size;
+}
+
+FailureOr<ExternalData::Place> ExternalData::locate(const TensorProto &tensor) {
   auto error = [&] {
-    return model.error() << "the tensor '" << tensor.name() << "' ";
+    return emitError(UnknownLoc::get(context))
+           << "the tensor '" << tensor.name() << "' ";
   };
   fs::path location;
   std::optional<uint64_t> length;
   uint64_t offset = 0;
   for (const auto &entry : tensor.external_data()) {
     StringRef value = entry.value();
-    if (entry.key() == "location")
+    if (entry.key() == "location" && !value.contains('\0'))
       location = fs::path(entry.value()).lexically_normal();
     else if ((entry.key() == "offset" && value.getAsInteger(10, offset)) ||
              (entry.key() == "length" &&
@@ -51,53 +80,150 @@ static LogicalResult load(Model &model, const fs::path &folder,
   if (location.empty() || location.is_absolute() || *location.begin() == "..")
     return error() << "is stored at '" << location.string()
                    << "', which is not inside the model's folder";
+  FailureOr<RankedTensorType> type = importTensorType(tensor, context, error);
+  if (failed(type))
+    return failure();
+  std::optional<uint64_t> size = countRawBytes(tensor);
+  if (!size)
+    return error() << "holds strings, which cannot be external";
 
-  std::string path = folder / location;
-  std::error_code problem;
-  uint64_t size = fs::file_size(path, problem);
-  if (problem)
-    return error() << "is stored in '" << path << "': " << problem.message();
-  if (offset > size || length.value_or(0) > size - offset)
+  std::string path = modelPath.parent_path() / location;
+  FailureOr<uint64_t> end = measure(path, error);
+  if (failed(end))
+    return failure();
+  if (offset > *end || length.value_or(*size) > *end - offset)
     return error() << "lies beyond the end of '" << path << "', which has "
-                   << size << " bytes";
-  std::string &bytes = *tensor.mutable_raw_data();
-  bytes.resize(length.value_or(size - offset));
-  std::ifstream file(path, std::ios::binary);
-  if (!file.seekg(std::streamoff(offset))
-           .read(bytes.data(), std::streamsize(bytes.size())))
-    return error() << "cannot be read from '" << path << "'";
-  tensor.clear_external_data();
-  tensor.clear_data_location();
-  if (!llvm::is_contained(model.dataFiles, path))
-    model.dataFiles.push_back(path);
-  return success();
+                   << *end << " bytes";
+  if (length.value_or(*size) != *size)
+    return error() << "holds " << length.value_or(0) << " bytes, but " << *type
+                   << " needs " << *size;
+  return Place{path, offset, *size};
 }
 
-LogicalResult onnx_format::loadExternalData(Model &model, StringRef modelPath) {
-  for (onnx::TensorProto *tensor : getTensors(*model.proto))
-    if (tensor->data_location() == onnx::TensorProto::EXTERNAL &&
-        failed(load(model, fs::path(modelPath.str()).parent_path(), *tensor)))
-      return failure();
-  return success();
-}
-
-void onnx_format::storeExternalData(Model &model, StringRef location,
-                                    raw_ostream &data) {
-  for (onnx::TensorProto *tensor : getTensors(*model.proto)) {
-    const std::string &bytes = tensor->raw_data();
-    if (bytes.size() < kSmallestExternal)
-      continue;
-    data.write_zeros(llvm::alignTo(data.tell(), kAlignment) - data.tell());
-    for (const auto &[key, value] :
-         {std::pair{"location", location.str()},
-          {"offset", std::to_string(data.tell())},
-          {"length", std::to_string(bytes.size())}}) {
-      onnx::StringStringEntryProto *entry = tensor->add_external_data();
-      entry->set_key(key);
-      entry->set_value(value);
+ConstantReader ExternalData::getReader(Place place) {
+  // A model may have more files than a process may hold open.
+  return [self = shared_from_this(),
+          place = std::move(place)](size_t offset, MutableArrayRef<char> room) {
+    std::ifstream file(place.path, std::ios::binary);
+    if (!file.seekg(std::streamoff(place.offset + offset))
+             .read(room.data(), std::streamsize(room.size()))) {
+      std::ranges::fill(room, 0);
+      std::scoped_lock lock(self->mutex);
+      if (self->firstFault.empty())
+        self->firstFault = place.path;
     }
-    data << bytes;
-    tensor->clear_raw_data();
-    tensor->set_data_location(onnx::TensorProto::EXTERNAL);
+    return room;
+  };
+}
+
+LogicalResult ExternalData::checkReads() {
+  if (firstFault.empty())
+    return success();
+  return emitError(UnknownLoc::get(context))
+         << "cannot read '" << firstFault
+         << "' to its end; it may have changed since it was opened";
+}
+
+LogicalResult ExternalData::open(onnx::ModelProto &model) {
+  bool isSound = true;
+  forEachTensor(model, [&](TensorProto &tensor) {
+    if (!isSound || !isExternal(tensor))
+      return;
+    FailureOr<Place> place = locate(tensor);
+    isSound = succeeded(place);
+    if (!isSound || place->size >= kSmallestExternal)
+      return;
+    std::string &bytes = *tensor.mutable_raw_data();
+    bytes.resize(place->size);
+    readInParallel(getReader(*place), 0, {bytes.data(), bytes.size()});
+    tensor.clear_external_data();
+    tensor.clear_data_location();
+  });
+  return success(isSound);
+}
+
+std::vector<std::string> ExternalData::listFiles() const {
+  std::vector<std::string> paths;
+  paths.reserve(fileSizes.size());
+  for (const auto &file : fileSizes)
+    paths.push_back(file.first);
+  return paths;
+}
+
+static void setPlace(TensorProto &tensor, uint64_t offset, uint64_t size) {
+  tensor.set_data_location(TensorProto::EXTERNAL);
+  tensor.clear_external_data();
+  // Until `finish`, an empty location marks a tensor that has been written.
+  for (const auto &[key, value] : {std::pair{"location", std::string()},
+                                   {"offset", std::to_string(offset)},
+                                   {"length", std::to_string(size)}}) {
+    onnx::StringStringEntryProto *entry = tensor.add_external_data();
+    entry->set_key(key);
+    entry->set_value(value);
   }
+}
+
+static bool isWritten(const TensorProto &tensor) {
+  return llvm::none_of(tensor.external_data(), [](const auto &entry) {
+    return entry.key() == "location" && !entry.value().empty();
+  });
+}
+
+uint64_t TensorWriter::append(const ConstantReader &read, uint64_t size) {
+  data->write_zeros(llvm::alignTo(data->tell(), kAlignment) - data->tell());
+  uint64_t start = data->tell();
+  buffer.resize(std::clamp<size_t>(size, buffer.size(), kBufferBytes));
+  for (uint64_t done = 0; done < size; done += buffer.size()) {
+    auto piece = MutableArrayRef(buffer).take_front(size - done);
+    readInParallel(read, done, piece);
+    data->write(piece.data(), piece.size());
+    countAsDone(*source.getContext(), piece.size());
+  }
+  return start;
+}
+
+void TensorWriter::store(ElementsAttr elements, TensorProto &tensor) {
+  uint64_t size =
+      elements.getNumElements() * getByteWidth(elements.getElementType());
+  if (!data || size < kSmallestExternal ||
+      (tensor.has_data_type() && !isExternal(tensor))) {
+    exportTensor(elements, tensor);
+    return countAsDone(*source.getContext(), size);
+  }
+  uint64_t offset = append(amp::getReader(elements), size);
+  resetTensor(elements.getShapedType(), tensor);
+  setPlace(tensor, offset, size);
+}
+
+LogicalResult TensorWriter::finish(onnx::ModelProto &model,
+                                   StringRef location) {
+  if (!data)
+    return success();
+  bool isSound = true, overflows = model.ByteSizeLong() > INT_MAX;
+  // Tied weights share their bytes, and go on doing so.
+  std::map<ExternalData::Place, uint64_t> copies;
+  forEachTensor(model, [&](TensorProto &tensor) {
+    if (overflows && tensor.raw_data().size() >= kSmallestExternal) {
+      std::string bytes = std::move(*tensor.mutable_raw_data());
+      tensor.clear_raw_data();
+      auto read = [&](size_t offset, MutableArrayRef<char> room) {
+        return ArrayRef(bytes.data() + offset, room.size());
+      };
+      setPlace(tensor, append(read, bytes.size()), bytes.size());
+    }
+    if (!isSound || !isExternal(tensor))
+      return;
+    if (!isWritten(tensor)) {
+      FailureOr<ExternalData::Place> place = source.locate(tensor);
+      isSound = succeeded(place);
+      if (!isSound)
+        return;
+      auto [copy, isNew] = copies.try_emplace(*place);
+      if (isNew)
+        copy->second = append(source.getReader(*place), place->size);
+      setPlace(tensor, copy->second, place->size);
+    }
+    tensor.mutable_external_data(0)->set_value(location.str());
+  });
+  return success(isSound && succeeded(source.checkReads()));
 }

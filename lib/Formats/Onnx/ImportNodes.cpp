@@ -18,17 +18,37 @@ Operation *Importer::buildOpaqueConstant(Type type, StringRef name) {
   return builder.create(state);
 }
 
-FailureOr<Operation *> Importer::buildConstant(const onnx::TensorProto &tensor,
-                                               StringRef name) {
-  auto fail = [&] {
+FailureOr<RankedTensorType>
+Importer::checkTensor(const onnx::TensorProto &tensor, ErrorFn error) {
+  FailureOr<RankedTensorType> type = importTensorType(tensor, context, error);
+  if (failed(type) || failed(checkTensorData(tensor, error)))
+    return failure();
+  return type;
+}
+
+FailureOr<ElementsAttr>
+Importer::readTensor(const onnx::TensorProto &tensor, RankedTensorType type,
+                     StringRef name, std::shared_ptr<const void> owner) {
+  if (tensor.data_location() != onnx::TensorProto::EXTERNAL)
+    return importTensor(tensor, type, name, std::move(owner));
+  FailureOr<ExternalData::Place> place = model.external->locate(tensor);
+  if (failed(place))
+    return failure();
+  return readElements(type, name, model.external->getReader(*place));
+}
+
+FailureOr<Operation *>
+Importer::buildConstant(const onnx::TensorProto &tensor, StringRef name,
+                        std::shared_ptr<const void> owner) {
+  FailureOr<RankedTensorType> type = checkTensor(tensor, [&] {
     return emitError(locate(name)) << "the tensor '" << name << "' ";
-  };
-  FailureOr<RankedTensorType> type = importTensorType(tensor, context, fail);
+  });
   if (failed(type))
     return failure();
   if (!isPlainElement(type->getElementType()))
     return buildOpaqueConstant(*type, name);
-  auto elements = importTensor(tensor, name, model.proto, context, fail);
+  FailureOr<ElementsAttr> elements =
+      readTensor(tensor, *type, name, std::move(owner));
   if (failed(elements))
     return failure();
   return ConstantOp::create(builder, locate(name), *type, *elements)
@@ -82,8 +102,9 @@ Importer::buildConstantNode(const onnx::NodeProto &node) {
     return error(node) << "must have exactly one value";
   const onnx::AttributeProto &value = node.attribute(0);
   if (value.has_t())
-    return buildConstant(value.t(), getLabel(node));
-  onnx::TensorProto tensor;
+    return buildConstant(value.t(), getLabel(node), model.proto);
+  auto owner = std::make_shared<onnx::TensorProto>();
+  onnx::TensorProto &tensor = *owner;
   StringRef kind = value.name();
   if (kind.starts_with("value_float")) {
     tensor.set_data_type(onnx::TensorProto::FLOAT);
@@ -100,7 +121,7 @@ Importer::buildConstantNode(const onnx::NodeProto &node) {
     tensor.add_int64_data(value.i());
   else
     tensor.add_dims(value.floats_size() + value.ints_size());
-  return buildConstant(tensor, getLabel(node));
+  return buildConstant(tensor, getLabel(node), owner);
 }
 
 void Importer::makeForeign(const onnx::NodeProto &node, int version,
@@ -117,6 +138,15 @@ void Importer::makeForeign(const onnx::NodeProto &node, int version,
   state.addAttribute("version", builder.getI64IntegerAttr(version));
   if (!parameters.empty())
     state.addAttribute("parameters", parameters.getDictionary(context));
+}
+
+/// The nodes are sorted, so only a cycle leaves a producer still to come.
+static StringRef explainAbsence(const Scope &scope, StringRef name) {
+  for (const Scope *each = &scope; each; each = each->parent)
+    for (const onnx::NodeProto &node : each->graph.node())
+      if (llvm::is_contained(node.output(), name))
+        return "which depends on this node: the graph has a cycle";
+  return "which nothing produces";
 }
 
 static bool followsMatmul(Value value) {
@@ -195,9 +225,13 @@ FailureOr<Operation *> Importer::buildNode(Scope &scope, onnx::NodeProto &node,
       isPlainElement(getElementType(annotated[0]))) {
     FailureOr<ElementsAttr> value = ElementsAttr(DenseElementsAttr::get(
         RankedTensorType::get({1}, builder.getF32Type()), 0.0F));
-    if (const onnx::AttributeProto *given = findAttribute(node, "value"))
-      value = importTensor(given->t(), "", model.proto, context,
-                           [&] { return error(node) << "has a value that "; });
+    if (const onnx::AttributeProto *given = findAttribute(node, "value")) {
+      FailureOr<RankedTensorType> type = checkTensor(
+          given->t(), [&] { return error(node) << "has a value that "; });
+      if (failed(type))
+        return failure();
+      value = readTensor(given->t(), *type, "", model.proto);
+    }
     if (failed(value))
       return failure();
     state.name = OperationName(ConstantOfShapeOp::getOperationName(), context);
@@ -215,8 +249,8 @@ FailureOr<Operation *> Importer::buildNode(Scope &scope, onnx::NodeProto &node,
   });
   for (const std::string &name : entry.captures) {
     if (!scope.find(name))
-      return error(node) << "has a graph that reads '" << name
-                         << "', which nothing produces";
+      return error(node) << "has a graph that reads '" << name << "', "
+                         << explainAbsence(scope, name);
     state.addOperands(scope.find(name));
   }
   // What the IR cannot see into keeps the types around it, as does every op
@@ -255,9 +289,8 @@ LogicalResult Importer::importNode(Scope &scope, onnx::NodeProto &node) {
                                                   builder.getNoneType())
                                  : scope.find(name);
     if (!operand)
-      return error(node)
-             << "reads '" << name
-             << "', which nothing produces, or which depends on this node";
+      return error(node) << "reads '" << name << "', "
+                         << explainAbsence(scope, name);
     state.addOperands(operand);
   }
   NodeRecord entry{&scope.graph, &node};

@@ -14,7 +14,7 @@ void Importer::learnElement(Value value, Type element) {
     Value next = pending.pop_back_val();
     if (getElementType(next) != unknown)
       continue;
-    next.setType(withElementType(next.getType(), element));
+    retype(next, withElementType(next.getType(), element));
     SmallVector<Operation *> neighbours(next.getUsers());
     Operation *definer = next.getDefiningOp();
     neighbours.push_back(definer ? definer
@@ -65,7 +65,7 @@ LogicalResult Importer::inferTypes(Scope &scope, onnx::NodeProto &node,
     if (auto items = SequenceType::get(context, builder.getF32Type());
         element == unknown && accepts(*schema, index, items) &&
         !accepts(*schema, index, UnrankedTensorType::get(builder.getF32Type())))
-      operand.setType(SequenceType::get(context, unknown));
+      retype(operand, SequenceType::get(context, unknown));
     if (isa<NoneType>(element) || element == unknown)
       continue;
     // The wrong float type is for repair to mend, if a Cast can read it.

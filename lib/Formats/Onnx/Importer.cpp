@@ -2,6 +2,7 @@
 
 #include "Importer.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Formats/Limits.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -23,7 +24,7 @@ LogicalResult Importer::define(Scope &scope, StringRef name, Value value,
     model.nodes[*definer].results.push_back(id);
   if (name.empty())
     return success();
-  if (!scope.values.try_emplace(name, value).second)
+  if (!scope.values.try_emplace(llvm::CachedHashStringRef(name), value).second)
     return emitError(value.getLoc())
            << "the value '" << name << "' is defined twice";
   model.map.values[value] = id;
@@ -35,16 +36,20 @@ LogicalResult Importer::importInitializers(Scope &scope) {
   auto function = dyn_cast_if_present<func::FuncOp>(
       scope.parent ? nullptr : builder.getBlock()->getParentOp());
   for (onnx::TensorProto &tensor : *scope.graph.mutable_initializer()) {
-    FailureOr<Operation *> op = buildConstant(tensor, tensor.name());
+    FailureOr<Operation *> op =
+        buildConstant(tensor, tensor.name(), model.proto);
     if (failed(op))
       return failure();
     if (auto input = dyn_cast_if_present<BlockArgument>(
-            scope.values.lookup(tensor.name()))) {
+            scope.values.lookup(llvm::CachedHashStringRef(tensor.name())))) {
       if (Type stored = getElementType((*op)->getResult(0));
           function && stored != getElementType(input))
         return model.error()
                << "the input '" << tensor.name() << "' is "
                << getElementType(input) << ", but its default is " << stored;
+      if (function && function.getArgAttr(input.getArgNumber(), kDefaultAttr))
+        return model.error()
+               << "the input '" << tensor.name() << "' has two defaults";
       if (auto constant = dyn_cast<ConstantOp>(*op); constant && function)
         function.setArgAttr(input.getArgNumber(), kDefaultAttr,
                             constant.getValue());
@@ -56,7 +61,13 @@ LogicalResult Importer::importInitializers(Scope &scope) {
   }
   for (const auto &sparse : scope.graph.sparse_initializer()) {
     StringRef name = sparse.values().name();
-    if (scope.values.contains(name))
+    auto error = [&] {
+      return model.error() << "the sparse tensor '" << name << "' ";
+    };
+    if (failed(checkTensor(sparse.values(), error)) ||
+        (sparse.has_indices() && failed(checkTensor(sparse.indices(), error))))
+      return failure();
+    if (scope.values.contains(llvm::CachedHashStringRef(name)))
       continue;
     Operation *op =
         buildOpaqueConstant(UnrankedTensorType::get(importElement(
@@ -71,6 +82,16 @@ LogicalResult Importer::importInitializers(Scope &scope) {
   return success();
 }
 
+static bool isReady(const Scope &scope, onnx::NodeProto &node) {
+  bool ready = true;
+  auto require = [&](const std::string &name) {
+    ready &= name.empty() || scope.find(name);
+  };
+  llvm::for_each(node.input(), require);
+  forEachCapture(node, require);
+  return ready;
+}
+
 /// Imports a graph's weights and nodes, and returns its outputs.
 FailureOr<SmallVector<Value>> Importer::importNodes(Scope &scope) {
   onnx::GraphProto &graph = scope.graph;
@@ -79,10 +100,17 @@ FailureOr<SmallVector<Value>> Importer::importNodes(Scope &scope) {
     scope.annotations[info.name()] = &info.type();
   if (failed(importInitializers(scope)))
     return failure();
-  sortNodes(graph);
-  for (onnx::NodeProto &node : *graph.mutable_node())
-    if (failed(importNode(scope, node)))
+  // Few graphs need sorting, which leaves alone the nodes that are in order.
+  bool isSorted = false;
+  for (int i = 0; i < graph.node_size(); ++i) {
+    if (!isSorted &&
+        (scope.parent || !isReady(scope, *graph.mutable_node(i)))) {
+      sortNodes(graph);
+      isSorted = true;
+    }
+    if (failed(importNode(scope, *graph.mutable_node(i))))
       return failure();
+  }
 
   SmallVector<Value> outputs;
   for (const onnx::ValueInfoProto &output : graph.output()) {
@@ -93,7 +121,7 @@ FailureOr<SmallVector<Value>> Importer::importNodes(Scope &scope) {
     Type declared = importType(output.type(), context);
     if (getElementType(outputs.back()) == unknown &&
         isa<SequenceType>(declared))
-      outputs.back().setType(SequenceType::get(context, unknown));
+      retype(outputs.back(), SequenceType::get(context, unknown));
     if (getElementType(declared) != unknown && !isa<amp::OpaqueType>(declared))
       learnElement(outputs.back(), getElementType(declared));
   }
@@ -156,6 +184,13 @@ LogicalResult Importer::run() {
   // Before IR version 4 every weight had to be an input; since then, that makes
   // it a default which callers may override.
   Scope scope{*proto.mutable_graph()};
+  unsigned count = scope.graph.node_size() + scope.graph.initializer_size() +
+                   scope.graph.input_size() + 1;
+  scope.values.reserve(count);
+  model.nodes.reserve(count);
+  model.values.reserve(count + count / 8);
+  model.map.nodes.reserve(count);
+  model.map.values.reserve(count);
   llvm::StringSet<> weights;
   if (proto.ir_version() < 4)
     for (const onnx::TensorProto &tensor : scope.graph.initializer())
@@ -164,6 +199,10 @@ LogicalResult Importer::run() {
   for (const onnx::ValueInfoProto &input : scope.graph.input()) {
     if (weights.contains(input.name()))
       continue;
+    if (int rank = input.type().tensor_type().shape().dim_size();
+        rank > limits::kRank)
+      return model.error() << "the input '" << input.name() << "' has " << rank
+                           << " axes, and the limit is " << limits::kRank;
     Value argument = block->addArgument(importType(input.type(), context),
                                         locate(input.name()));
     if (failed(define(scope, input.name(), argument, std::nullopt)))
@@ -216,7 +255,7 @@ LogicalResult Importer::run() {
   function.setAllResultAttrs(resultAttrs);
   for (auto [value, id] : model.map.values)
     model.values[id].element = getElementType(value);
-  return verify(*model.module);
+  return hasRetyped ? verify(*model.module) : success();
 }
 
 LogicalResult onnx_format::importGraph(Model &model) {

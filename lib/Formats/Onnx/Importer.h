@@ -5,6 +5,7 @@
 #include "Model.h"
 #include "Schemas.h"
 #include "mlir/IR/Builders.h"
+#include "llvm/ADT/CachedHashString.h"
 
 namespace amp::onnx_format {
 
@@ -20,15 +21,18 @@ inline mlir::Type withoutShape(mlir::Type type) {
 
 /// The names of one graph.
 struct Scope {
+  explicit Scope(onnx::GraphProto &graph, Scope *parent = nullptr)
+      : graph(graph), parent(parent) {}
   onnx::GraphProto &graph;
-  Scope *parent = nullptr;
-  llvm::StringMap<mlir::Value> values;
-  llvm::StringMap<const onnx::TypeProto *> annotations;
+  Scope *parent;
+  /// The keys are the message's.
+  llvm::DenseMap<llvm::CachedHashStringRef, mlir::Value> values;
+  llvm::DenseMap<llvm::StringRef, const onnx::TypeProto *> annotations;
   /// The shapes that the model's outputs must have.
   llvm::StringMap<mlir::Type> declarations;
 
   mlir::Value find(llvm::StringRef name) const {
-    mlir::Value value = values.lookup(name);
+    mlir::Value value = values.lookup(llvm::CachedHashStringRef(name));
     return value || !parent ? value : parent->find(name);
   }
 };
@@ -52,11 +56,22 @@ private:
   NodeId record(mlir::Operation *op, NodeRecord node);
   mlir::LogicalResult define(Scope &scope, llvm::StringRef name,
                              mlir::Value value, std::optional<NodeId> definer);
+  void retype(mlir::Value value, mlir::Type type) {
+    value.setType(type);
+    hasRetyped = true;
+  }
   void learnElement(mlir::Value value, mlir::Type element);
   void shareElements(mlir::Operation *op);
 
+  mlir::FailureOr<mlir::RankedTensorType>
+  checkTensor(const onnx::TensorProto &tensor, ErrorFn error);
+  /// The elements may alias the tensor, which `owner` keeps alive.
+  mlir::FailureOr<mlir::ElementsAttr>
+  readTensor(const onnx::TensorProto &tensor, mlir::RankedTensorType type,
+             llvm::StringRef name, std::shared_ptr<const void> owner);
   mlir::FailureOr<mlir::Operation *>
-  buildConstant(const onnx::TensorProto &tensor, llvm::StringRef name);
+  buildConstant(const onnx::TensorProto &tensor, llvm::StringRef name,
+                std::shared_ptr<const void> owner);
   mlir::Operation *buildOpaqueConstant(mlir::Type type, llvm::StringRef name);
   mlir::LogicalResult importInitializers(Scope &scope);
   mlir::FailureOr<llvm::SmallVector<mlir::Value>> importNodes(Scope &scope);
@@ -87,6 +102,8 @@ private:
   mlir::OpBuilder builder;
   mlir::Type unknown;
   llvm::StringMap<int> versions;
+  /// Whether a value has changed its type since its op was verified.
+  bool hasRetyped = false;
 };
 
 } // namespace amp::onnx_format

@@ -42,7 +42,8 @@ std::string Model::getValueName(ValueId value) const {
   return value < values.size() ? values[value].name : std::string();
 }
 
-void onnx_format::patchKeepingLabels(Model &model, const Edits &edits) {
+void onnx_format::patchKeepingLabels(Model &model, const Edits &edits,
+                                     TensorWriter &tensors) {
   DenseSet<NodeId> removed(edits.removals.begin(), edits.removals.end());
   std::vector<std::pair<onnx::NodeProto *, std::string>> unnamed;
   llvm::StringSet<> names;
@@ -54,7 +55,7 @@ void onnx_format::patchKeepingLabels(Model &model, const Edits &edits) {
     else
       names.insert(record.node->name());
   }
-  patch(model, edits);
+  patch(model, edits, tensors);
   // ONNX Runtime refuses two nodes of one name.
   for (const auto &[node, label] : unnamed)
     if (getLabel(*node) != label && names.insert(label).second)

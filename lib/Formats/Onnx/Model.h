@@ -1,6 +1,8 @@
 // An ONNX model in memory, and where the importer found each node and value.
 #pragma once
 
+#include "Encodings.h"
+#include "ExternalData.h"
 #include "amp/Formats/Onnx.h"
 
 #include <onnx/onnx_pb.h>
@@ -50,6 +52,9 @@ public:
   mlir::MLIRContext *context = nullptr;
   std::shared_ptr<onnx::ModelProto> proto =
       std::make_shared<onnx::ModelProto>();
+  Encoding encoding = Encoding::Binary;
+  /// Null unless the model is from a file.
+  std::shared_ptr<ExternalData> external;
   std::vector<NodeRecord> nodes;
   std::vector<ValueRecord> values;
   /// Null unless the model has local functions.
@@ -61,15 +66,10 @@ public:
 /// Builds the module and the records from the parsed message.
 mlir::LogicalResult importGraph(Model &model);
 /// Applies the edits to the message.
-void patch(Model &model, const Edits &edits);
+void patch(Model &model, const Edits &edits, TensorWriter &tensors);
 /// The same, but a node that goes by an output that is renamed takes the old
 /// name as its own.
-void patchKeepingLabels(Model &model, const Edits &edits);
-
-/// Reads every tensor that is stored outside the model file into the message.
-mlir::LogicalResult loadExternalData(Model &model, llvm::StringRef modelPath);
-/// Moves the large tensors out of the message, into `data`.
-void storeExternalData(Model &model, llvm::StringRef location,
-                       llvm::raw_ostream &data);
+void patchKeepingLabels(Model &model, const Edits &edits,
+                        TensorWriter &tensors);
 
 } // namespace amp::onnx_format

@@ -6,6 +6,7 @@
 #include "amp/Dialect/Constants.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace amp;
@@ -14,11 +15,31 @@ using onnx::GraphProto;
 using onnx::NodeProto;
 
 namespace {
+/// The names that are taken, as hashes. Two that clash only cost a number.
+class NameSet {
+public:
+  explicit NameSet(size_t count) : hashes(count) {}
+  bool insert(StringRef name) {
+    return hashes.insert(llvm::xxh3_64bits(name) >> 1).second;
+  }
+  /// Takes `base`, or if that is taken, `base` with a number.
+  std::string take(const std::string &base) {
+    std::string name = base;
+    for (int count = 2; !insert(name); ++count)
+      name = base + "_" + std::to_string(count);
+    return name;
+  }
+
+private:
+  DenseSet<uint64_t> hashes;
+};
+
 class Patcher {
 public:
-  Patcher(Model &model, const Edits &edits)
-      : model(model), edits(edits), main(model.proto->mutable_graph()),
-        sourceCount(model.values.size()) {}
+  Patcher(Model &model, const Edits &edits, TensorWriter &tensors)
+      : model(model), edits(edits), tensors(tensors),
+        main(model.proto->mutable_graph()), sourceCount(model.values.size()),
+        valueNames(edits.valueCount), nodeNames(model.nodes.size()) {}
 
   void run();
 
@@ -32,6 +53,7 @@ private:
   };
 
   void applyEdits();
+  void storeConstants();
   void collectNames();
   std::string makeName(StringRef base, Type element);
   void nameOutputs(NodeRecord &outputs);
@@ -49,11 +71,13 @@ private:
 
   Model &model;
   const Edits &edits;
+  TensorWriter &tensors;
   GraphProto *main;
   ValueId sourceCount;
   std::vector<State> states;
   std::vector<bool> removedNodes;
-  llvm::StringSet<> valueNames, nodeNames;
+  NameSet valueNames, nodeNames;
+  DenseMap<ValueId, onnx::TensorProto> copies;
   /// The names of removed values.
   DenseSet<std::pair<GraphProto *, StringRef>> freedNames;
 };
@@ -70,12 +94,10 @@ setAttribute(NodeProto &node, StringRef name,
   return *attribute;
 }
 
-static void setValue(NodeProto &node, ElementsAttr elements) {
+static onnx::TensorProto &getValue(NodeProto &node) {
   if (!findAttribute(node, "value"))
     node.clear_attribute(); // value_float and the like can only hold f32.
-  exportTensor(
-      elements,
-      *setAttribute(node, "value", onnx::AttributeProto::TENSOR).mutable_t());
+  return *setAttribute(node, "value", onnx::AttributeProto::TENSOR).mutable_t();
 }
 
 template <typename Field, typename Predicate>
@@ -121,16 +143,6 @@ void Patcher::applyEdits() {
                    onnx::AttributeProto::INT)
           .set_i(exportElement(element));
   }
-  for (auto [id, elements] : edits.conversions) {
-    if (NodeRecord &record = model.nodes[id]; record.initializer)
-      exportTensor(elements, *record.initializer);
-    else
-      setValue(*record.node, elements);
-  }
-  for (auto [id, elements] : edits.defaults)
-    for (onnx::TensorProto &tensor : *main->mutable_initializer())
-      if (tensor.name() == model.values[id].name)
-        exportTensor(elements, tensor);
   for (auto [id, operand, value] : edits.rewires)
     model.nodes[id].operands[operand] = value;
   for (const auto &constant : edits.constants)
@@ -154,6 +166,25 @@ void Patcher::applyEdits() {
   }
 }
 
+/// A conversion may read its source only now, and then frees it. So the copies
+/// come first.
+void Patcher::storeConstants() {
+  for (const auto &[result, elements, original] : edits.constants)
+    if (states[result].used)
+      tensors.store(elements, copies[result]);
+  for (auto [id, elements] : edits.conversions) {
+    NodeRecord &record = model.nodes[id];
+    tensors.store(elements, record.initializer ? *record.initializer
+                                               : getValue(*record.node));
+  }
+  llvm::StringMap<ElementsAttr> defaults;
+  for (auto [id, elements] : edits.defaults)
+    defaults[model.values[id].name] = elements;
+  for (onnx::TensorProto &tensor : *main->mutable_initializer())
+    if (ElementsAttr elements = defaults.lookup(tensor.name()))
+      tensors.store(elements, tensor);
+}
+
 void Patcher::collectNames() {
   // Graphs inside foreign nodes have no records, but their names count too.
   forEachGraph(*main, [&](GraphProto &graph) {
@@ -163,7 +194,8 @@ void Patcher::collectNames() {
     for (const auto &tensor : graph.initializer())
       valueNames.insert(tensor.name());
     for (const NodeProto &node : graph.node()) {
-      valueNames.insert_range(node.output());
+      for (const std::string &output : node.output())
+        valueNames.insert(output);
       nodeNames.insert(node.name());
     }
   });
@@ -172,7 +204,7 @@ void Patcher::collectNames() {
 }
 
 std::string Patcher::makeName(StringRef base, Type element) {
-  return makeUnique(valueNames, llvm::formatv("{0}_{1}", base, element));
+  return valueNames.take(llvm::formatv("{0}_{1}", base, element));
 }
 
 /// The model's outputs keep their names, so these pass to whichever values now
@@ -212,12 +244,16 @@ void Patcher::nameInsertedValues() {
 
 void Patcher::updateAnnotations(GraphProto &graph, ArrayRef<ValueId> defined) {
   llvm::StringMap<ValueId> ids;
+  for (const auto &info : llvm::concat<const onnx::ValueInfoProto>(
+           graph.input(), graph.value_info()))
+    ids[info.name()] = kNoValue;
   for (ValueId id : defined)
-    ids[model.values[id].name] = id;
+    if (auto found = ids.find(model.values[id].name); found != ids.end())
+      found->second = id;
   for (auto *infos : {graph.mutable_input(), graph.mutable_value_info()})
     eraseIf(*infos, [&](onnx::ValueInfoProto &info) {
       auto found = ids.find(info.name());
-      if (found == ids.end())
+      if (found->second == kNoValue)
         return false;
       info.set_name(states[found->second].name);
       annotate(info, model.values[found->second].element);
@@ -234,11 +270,12 @@ void Patcher::updateAnnotations(GraphProto &graph, ArrayRef<ValueId> defined) {
 /// A subgraph may annotate an outer value, whose type has now changed.
 void Patcher::dropCapturedAnnotations() {
   llvm::StringSet<> retyped;
-  for (const Edits::Retype &retype : edits.retypes)
-    retyped.insert(model.values[retype.value].name);
   forEachGraph(*main, [&](GraphProto &graph) {
-    if (&graph == main)
+    if (&graph == main || graph.value_info().empty())
       return;
+    if (retyped.empty())
+      for (const Edits::Retype &retype : edits.retypes)
+        retyped.insert(model.values[retype.value].name);
     llvm::StringSet<> local = getLocalNames(graph);
     eraseIf(*graph.mutable_value_info(), [&](onnx::ValueInfoProto &info) {
       return retyped.contains(info.name()) && !local.contains(info.name());
@@ -265,7 +302,7 @@ NodeProto &Patcher::addNode(GraphProto &graph, StringRef kind,
                             const std::string &result) {
   NodeProto &node = *graph.add_node();
   node.set_op_type(kind.str());
-  node.set_name(makeUnique(nodeNames, result + "/" + kind.str()));
+  node.set_name(nodeNames.take(result + "/" + kind.str()));
   node.add_output(result);
   return node;
 }
@@ -293,11 +330,11 @@ void Patcher::addConstants() {
     if (!states[result].used)
       continue;
     if (model.proto->ir_version() < 4) { // An initializer would be an input.
-      setValue(addNode(*main, "Constant", states[result].name), elements);
+      getValue(addNode(*main, "Constant", states[result].name)) =
+          std::move(copies[result]);
     } else {
-      onnx::TensorProto &tensor = *main->add_initializer();
-      tensor.set_name(states[result].name);
-      exportTensor(elements, tensor);
+      copies[result].set_name(states[result].name);
+      *main->add_initializer() = std::move(copies[result]);
     }
     addCastsOf(result);
   }
@@ -337,6 +374,7 @@ void Patcher::updateOutputs(NodeRecord &outputs) {
 
 void Patcher::run() {
   applyEdits();
+  storeConstants();
   dropCapturedAnnotations();
   DenseSet<const void *> dropped;
   for (auto [record, removed] : llvm::zip(model.nodes, removedNodes))
@@ -382,6 +420,7 @@ void Patcher::run() {
   }
 }
 
-void onnx_format::patch(Model &model, const Edits &edits) {
-  Patcher(model, edits).run();
+void onnx_format::patch(Model &model, const Edits &edits,
+                        TensorWriter &tensors) {
+  Patcher(model, edits, tensors).run();
 }

@@ -1,0 +1,1 @@
+"""Times whole conversions, beside the Python converters."""
