@@ -6,6 +6,7 @@ import sys
 from bench import calibration, compile_time
 from bench.accuracy import command as accuracy
 from bench.cache import BenchError
+from bench.convert import command as convert
 from bench.shapes import command as shapes
 from bench.training import command as training
 
@@ -13,6 +14,7 @@ BENCHMARKS = {
     "accuracy": (accuracy, "compare amp-opt with its peers on pretrained models"),
     "calibration": (calibration, "time --calibrate on samples of differing lengths"),
     "compile": (compile_time, "time torch.compile on BERT-base, with and without us"),
+    "convert": (convert, "time conversions of large ONNX models, beside two peers"),
     "shapes": (shapes, "break one number at a time in real networks, and check them"),
     "training": (training, "train small PyTorch models beside f32 and autocast"),
 }

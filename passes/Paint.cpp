@@ -1,12 +1,13 @@
 #include "Rewriting.h"
 #include "amp/Analysis/Painting.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Passes/BriefPipeline.h"
 
 using namespace mlir;
 using namespace amp;
 
 static void mark(Operation *op, const TypeGraph &graph,
-                 ArrayRef<Choice> choices) {
+                 ArrayRef<Choice> choices, bool isBrief) {
   ArrayRef<SlotId> slots = graph.getSlotsOf(op);
   if (slots.empty())
     return;
@@ -23,7 +24,9 @@ static void mark(Operation *op, const TypeGraph &graph,
                                 ? Attribute(TypeAttr::get(first.type))
                                 : builder.getTypeArrayAttr(types));
   attributes.set(kListAttr, builder.getStringAttr(toString(first.list)));
-  attributes.set(kReasonAttr, builder.getStringAttr(first.reason));
+  if (!isBrief || !isLow(first.type) ||
+      !graph.getSlots()[slots.front()].painted)
+    attributes.set(kReasonAttr, builder.getStringAttr(first.reason));
   op->setAttrs(attributes.getDictionary(op->getContext()));
 }
 
@@ -70,7 +73,8 @@ struct PaintPass : FunctionPass<PaintPass> {
     sm = options.sm;
   }
   PaintPass(const PaintPass &other)
-      : FunctionPass(other), given(other.given), log(other.log) {}
+      : FunctionPass(other), given(other.given), log(other.log),
+        isBrief(other.isBrief) {}
 
   PolicyOptions getOptions() {
     PolicyOptions options = given;
@@ -105,7 +109,7 @@ struct PaintPass : FunctionPass<PaintPass> {
               {listsOnly, sm ? &estimate : nullptr, &kept.getShapes()});
     if (failed(choices))
       return failure();
-    function.walk([&](Operation *op) { mark(op, graph, *choices); });
+    function.walk([&](Operation *op) { mark(op, graph, *choices, isBrief); });
     if (log) {
       log->ops.reserve(log->ops.size() + choices->size());
       function.walk([&](Operation *op) { record(op, graph, *choices, *log); });
@@ -116,6 +120,7 @@ struct PaintPass : FunctionPass<PaintPass> {
 
   PolicyOptions given;
   PaintLog *log;
+  bool isBrief = false;
   Estimate estimate;
   Option<std::string> dtype{*this, "dtype", llvm::cl::desc("f16 or bf16")};
   ListOption<std::string> allow{*this, "allow",
@@ -142,4 +147,11 @@ std::unique_ptr<Pass> amp::createPaintPass(const PolicyOptions &options) {
 std::unique_ptr<Pass> amp::createPaintPass(const PolicyOptions &options,
                                            PaintLog *log) {
   return std::make_unique<PaintPass>(options, log);
+}
+
+std::unique_ptr<Pass> amp::createBriefPaintPass(const PolicyOptions &options,
+                                                PaintLog *log) {
+  auto pass = std::make_unique<PaintPass>(options, log);
+  pass->isBrief = true;
+  return pass;
 }

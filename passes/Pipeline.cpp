@@ -1,4 +1,4 @@
-#include "amp/Passes/Passes.h"
+#include "amp/Passes/BriefPipeline.h"
 #include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
@@ -21,6 +21,11 @@ void amp::buildMixedPrecisionPipeline(OpPassManager &manager,
                                       const PolicyOptions &options,
                                       PaintLog *log) {
   build(manager, createPaintPass(options, log));
+}
+
+void amp::buildBriefPipeline(OpPassManager &manager,
+                             const PolicyOptions &options, PaintLog *log) {
+  build(manager, createBriefPaintPass(options, log));
 }
 
 void amp::registerPasses(const std::function<PolicyOptions()> &getDefaults) {

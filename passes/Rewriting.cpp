@@ -96,13 +96,20 @@ static void supply(Value source, Demand &demand, DominanceInfo &dominance,
 void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
                      ArrayRef<Type> types, ExistingCasts existing) {
   bool afresh = existing == ExistingCasts::PlaceAfresh;
-  llvm::MapVector<Value, Demand> demands;
+  struct Request {
+    Value source;
+    OpOperand *use;
+    /// Null for the operand of a cast.
+    Type type;
+  };
+  std::vector<Request> requests;
   SmallVector<CastOp> casts;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto cast = dyn_cast<CastOp>(op);
     if (cast && isMixable(getElementType(cast))) {
       casts.push_back(cast);
-      demands[afresh ? skipCasts(cast) : cast.getInput()].casts.push_back(cast);
+      requests.push_back({afresh ? skipCasts(cast) : cast.getInput(),
+                          &cast.getInputMutable()});
       return;
     }
     for (OpOperand &use : op->getOpOperands()) {
@@ -117,13 +124,30 @@ void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
         std::optional<SlotId> slot = graph.find(source);
         type = slot ? types[*slot] : getElementType(source);
       }
-      demands[source].uses[type].push_back(&use);
+      requests.push_back({source, &use, type});
     }
   });
 
   for (auto [slot, type] : llvm::zip(graph.getSlots(), types))
     for (Value definition : slot.definitions)
       setElement(definition, type);
+  // Most values already have the one type that is asked of them.
+  DenseMap<const void *, unsigned> numbers;
+  for (auto [source, use, type] : requests)
+    if (type != getElementType(source) || use->get() != source)
+      numbers.try_emplace(source.getAsOpaquePointer(), numbers.size());
+  std::vector<std::pair<Value, Demand>> demands(numbers.size());
+  for (auto [source, use, type] : requests) {
+    auto number = numbers.find(source.getAsOpaquePointer());
+    if (number == numbers.end())
+      continue;
+    auto &[value, demand] = demands[number->second];
+    value = source;
+    if (type)
+      demand.uses[type].push_back(use);
+    else
+      demand.casts.push_back(cast<CastOp>(use->getOwner()));
+  }
   DominanceInfo dominance(function);
   for (auto &[source, demand] : demands)
     supply(source, demand, dominance, existing);
@@ -138,13 +162,18 @@ void amp::refineTypes(func::FuncOp function, const ShapeAnalysis &shapes) {
   if (!function.getBody().hasOneBlock() ||
       !SymbolTable::symbolKnownUseEmpty(function, function->getParentOp()))
     return;
+  std::tuple<const ShapeFacts *, Type, RankedTensorType> last;
   function.getBody().walk([&](Operation *op) {
     if (!isa_and_present<AmpDialect>(op->getDialect()))
       return;
     for (Value result : op->getResults()) {
-      auto inferred = dyn_cast<RankedTensorType>(shapes.getRefinedType(result));
+      // Neighbours often share their facts.
+      auto &[facts, before, inferred] = last;
+      if (facts != &shapes.get(result) || before != result.getType())
+        last = {&shapes.get(result), result.getType(),
+                dyn_cast<RankedTensorType>(shapes.getRefinedType(result))};
       auto written = dyn_cast<RankedTensorType>(result.getType());
-      if (!inferred)
+      if (!inferred || inferred == written)
         continue;
       bool stale = written && failed(verifyCompatibleShape(inferred, written));
       if (stale || !written ||

@@ -70,7 +70,11 @@ def get_python(tool: str) -> Path:
     """Return the Python that has a peer, and install the peers on first use."""
     if tool == "onnxruntime":
         return Path(sys.executable)
-    requirements = HERE / "requirements-peers.txt"
+    return install_peers("peers", HERE / "requirements-peers.txt")
+
+
+def install_peers(name: str, requirements: Path) -> Path:
+    """Return the Python of an environment that has the requirements."""
 
     def fill(folder: Path) -> None:
         print(f"bench: installing the peers in {folder}", file=sys.stderr)
@@ -80,7 +84,7 @@ def get_python(tool: str) -> Path:
             raise cache.BenchError(f"cannot install {requirements}")
 
     key = cache.digest_file(requirements)
-    return cache.provide(cache.get_root() / "peers", key, fill) / "bin/python"
+    return cache.provide(cache.get_root() / name, key, fill) / "bin/python"
 
 
 @functools.cache

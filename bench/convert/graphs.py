@@ -47,9 +47,9 @@ def write_deep(path: Path, nodes: int, tied: bool) -> None:
 
 
 def write_heavy(path: Path, size: int) -> None:
-    """Write a perceptron with `size` bytes of external data, in weights of 1 GB at most.
+    """Write a perceptron with `size` bytes of external data.
 
-    The first is the largest, as a language model's embedding is.
+    Two of its weights take a gigabyte each, as a language model's embeddings do.
     """
     random = np.random.default_rng(0)
     width, graph, x = 4096, onnx.GraphProto(name="heavy"), "x"

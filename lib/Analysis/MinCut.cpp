@@ -3,74 +3,112 @@
 
 #include "amp/Analysis/MinCut.h"
 
-#include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/boykov_kolmogorov_max_flow.hpp>
+#include <boost/graph/compressed_sparse_row_graph.hpp>
+#include <boost/range/iterator_range_core.hpp>
+
+#include <numeric>
 
 using namespace amp;
 
-namespace {
-using FlowTraits =
-    boost::adjacency_list_traits<boost::vecS, boost::vecS, boost::directedS>;
-struct FlowEdge {
-  int64_t capacity = 0, residual = 0;
-  FlowTraits::edge_descriptor reverse;
-};
 using FlowGraph =
-    boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS,
-                          boost::no_property, FlowEdge>;
+    boost::compressed_sparse_row_graph<boost::directedS, boost::no_property,
+                                       boost::no_property, boost::no_property,
+                                       unsigned, unsigned>;
+
+namespace {
+/// A pair of edges, with a capacity each way.
+struct Link {
+  unsigned tail, head;
+  int64_t forward, backward;
+};
+
+/// The edges are in the order of their tails.
+struct Network {
+  Network(const std::vector<Link> &links, unsigned nodes);
+
+  FlowGraph graph;
+  std::vector<int64_t> capacities;
+  std::vector<FlowGraph::edge_descriptor> reverses;
+};
 } // namespace
 
-static void addFlowEdge(FlowGraph &graph, size_t tail, size_t head,
-                        int64_t capacity) {
-  if (tail == CutProblem::kWide || head == CutProblem::kLow || !capacity)
-    return;
-  auto forward = add_edge(tail, head, graph).first;
-  auto backward = add_edge(head, tail, graph).first;
-  graph[forward] = {capacity, 0, backward};
-  graph[backward] = {0, 0, forward};
+Network::Network(const std::vector<Link> &links, unsigned nodes)
+    : capacities(2 * links.size()), reverses(2 * links.size()) {
+  std::vector<unsigned> next(nodes + 1);
+  for (const Link &link : links) {
+    ++next[link.tail + 1];
+    ++next[link.head + 1];
+  }
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::vector<std::pair<unsigned, unsigned>> ends(2 * links.size());
+  for (const auto &[tail, head, forward, backward] : links) {
+    unsigned there = next[tail]++, back = next[head]++;
+    ends[there] = {tail, head};
+    ends[back] = {head, tail};
+    capacities[there] = forward;
+    capacities[back] = backward;
+    reverses[there] = {head, back};
+    reverses[back] = {tail, there};
+  }
+  graph = FlowGraph(boost::edges_are_sorted, ends.begin(), ends.end(), nodes,
+                    ends.size());
 }
 
-static FlowGraph buildFlowGraph(const CutProblem &problem) {
-  FlowGraph graph(problem.wideCosts.size());
-  for (size_t node = CutProblem::kFirstFree; node < problem.wideCosts.size();
-       ++node)
-    addFlowEdge(graph, CutProblem::kLow, node, problem.wideCosts[node]);
+static Network buildNetwork(const CutProblem &problem) {
+  std::vector<Link> links;
+  auto join = [&](unsigned tail, unsigned head, int64_t forward,
+                  int64_t backward = 0) {
+    if (tail == CutProblem::kWide || head == CutProblem::kLow)
+      forward = 0;
+    if (head == CutProblem::kWide || tail == CutProblem::kLow)
+      backward = 0;
+    if (forward || backward)
+      links.push_back({tail, head, forward, backward});
+  };
+  unsigned nodes = problem.wideCosts.size();
+  for (unsigned node = CutProblem::kFirstFree; node < nodes; ++node)
+    join(CutProblem::kLow, node, problem.wideCosts[node]);
   for (const auto &[producer, consumers, cost] : problem.values) {
-    if (consumers.size() == 1 && consumers.front() != producer) {
-      addFlowEdge(graph, producer, consumers.front(), cost);
-      addFlowEdge(graph, consumers.front(), producer, cost);
-    }
+    if (consumers.size() == 1 && consumers.front() != producer)
+      join(producer, consumers.front(), cost, cost);
     if (consumers.size() < 2)
       continue;
     // One node for the cast up and one for the cast down, so that consumers
     // share them. No cut is cheaper for crossing a consumer's edge instead.
-    size_t up = add_vertex(graph), down = add_vertex(graph);
-    addFlowEdge(graph, producer, up, cost);
-    addFlowEdge(graph, down, producer, cost);
+    unsigned up = nodes++, down = nodes++;
+    join(producer, up, cost);
+    join(down, producer, cost);
     for (unsigned consumer : consumers) {
-      addFlowEdge(graph, up, consumer, cost);
-      addFlowEdge(graph, consumer, down, cost);
+      join(up, consumer, cost);
+      join(consumer, down, cost);
     }
   }
-  return graph;
+  return {links, nodes};
 }
 
 std::vector<bool> amp::solveMinCut(const CutProblem &problem) {
-  FlowGraph graph = buildFlowGraph(problem);
-  boost::boykov_kolmogorov_max_flow(
-      graph, get(&FlowEdge::capacity, graph), get(&FlowEdge::residual, graph),
-      get(&FlowEdge::reverse, graph), get(boost::vertex_index, graph),
-      CutProblem::kLow, CutProblem::kWide);
+  Network network = buildNetwork(problem);
+  const FlowGraph &graph = network.graph;
+  std::vector<int64_t> residuals(network.capacities.size());
+  auto byEdge = [&](auto &values) {
+    return boost::make_iterator_property_map(values.begin(),
+                                             get(boost::edge_index, graph));
+  };
+  boost::boykov_kolmogorov_max_flow(network.graph, byEdge(network.capacities),
+                                    byEdge(residuals), byEdge(network.reverses),
+                                    get(boost::vertex_index, graph),
+                                    CutProblem::kLow, CutProblem::kWide);
 
   // What the source still reaches is the smallest side of any minimum cut.
   std::vector<bool> isLow(num_vertices(graph));
   isLow[CutProblem::kLow] = true;
-  for (std::vector<size_t> pending = {CutProblem::kLow}; !pending.empty();) {
-    size_t node = pending.back();
+  for (std::vector<unsigned> pending = {CutProblem::kLow}; !pending.empty();) {
+    unsigned node = pending.back();
     pending.pop_back();
     for (auto edge : boost::make_iterator_range(out_edges(node, graph)))
-      if (size_t next = target(edge, graph);
-          graph[edge].residual > 0 && !isLow[next]) {
+      if (unsigned next = target(edge, graph);
+          residuals[edge.idx] > 0 && !isLow[next]) {
         isLow[next] = true;
         pending.push_back(next);
       }

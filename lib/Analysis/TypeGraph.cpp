@@ -41,7 +41,15 @@ static Type getFloatType(const TypeGroup &group) {
 }
 
 TypeGraph::TypeGraph(func::FuncOp function) {
+  size_t ops = 0, uses = 0;
+  function.walk([&](Operation *op) {
+    ops += !isa<ConstantOp, CastOp>(op);
+    uses += op->getNumOperands();
+  });
+  members.reserve(ops + uses);
+  slotsByOp.reserve(ops);
   std::vector<Slot> groups;
+  groups.reserve(ops);
   // The ops of one node share their first group. A loop's share each of theirs.
   DenseMap<std::pair<Attribute, size_t>, SmallVector<unsigned>> compounds;
   function.walk<WalkOrder::PreOrder>([&](PrecisionOpInterface op) {
@@ -77,12 +85,15 @@ TypeGraph::TypeGraph(func::FuncOp function) {
   });
   classes.compress();
 
-  slots.resize(classes.getNumClasses());
-  for (auto [index, group] : llvm::enumerate(groups)) {
+  // Classes are numbered in the order of their first groups, so the slots can
+  // take the groups' place.
+  slots = std::move(groups);
+  for (size_t index = 0, filled = 0; index < slots.size(); ++index) {
+    Slot &group = slots[index], &slot = slots[classes[index]];
     slotsByOp[group.ops.front()].push_back(classes[index]);
-    Slot &slot = slots[classes[index]];
-    if (slot.ops.empty()) {
-      slot = std::move(group);
+    if (classes[index] == filled) {
+      if (filled++ != index)
+        slot = std::move(group);
       continue;
     }
     slot.ops.append(group.ops);
@@ -92,8 +103,12 @@ TypeGraph::TypeGraph(func::FuncOp function) {
     slot.painted &= group.painted;
     slot.type = getWidest(slot.type, group.type);
   }
+  if (slots.size() == classes.getNumClasses())
+    return;
+  slots.resize(classes.getNumClasses());
   for (Slot &slot : slots)
-    std::ranges::stable_partition(slot.ops, std::not_fn(isPart));
+    if (slot.ops.size() > 1)
+      std::ranges::stable_partition(slot.ops, std::not_fn(isPart));
   for (auto &member : members)
     member.second = classes[member.second];
 }

@@ -11,7 +11,7 @@
 #include "amp/Formats/Onnx.h"
 #include "amp/Formats/TensorFlow.h"
 #include "amp/Formats/Torch.h"
-#include "amp/Passes/Passes.h"
+#include "amp/Passes/BriefPipeline.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
@@ -246,7 +246,10 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
     manager.addPass(createCheckTypesPass());
   } else {
     chooser->applyPolicy();
-    buildMixedPrecisionPipeline(manager, policy, &paintLog);
+    if (source && streamsWeights && !needsWholeOutcome(*this))
+      buildBriefPipeline(manager, policy, &paintLog);
+    else
+      buildMixedPrecisionPipeline(manager, policy, &paintLog);
   }
   SizesByFunction sizes;
   if (!addPasses) {

@@ -6,9 +6,9 @@
 using namespace mlir;
 using namespace amp;
 
-/// An op's address can be reused once it is erased, so a number rides on those
-/// that passes make and erase. Others go by their address, kind and location,
-/// since an attribute for each is slow.
+/// An op's address can be reused once it is erased. Passes make and erase
+/// casts, so a cast's number rides on it. Other ops go by their address, kind
+/// and location, since an attribute for each is slow.
 static constexpr StringLiteral kSourceAttr = "amp.source";
 
 /// An op's results, then the arguments of its regions.
@@ -47,7 +47,7 @@ EditRecorder::EditRecorder(func::FuncOp function, const SourceMap &source)
                  op->getLoc(),
                  op->getName().getTypeID(),
                  /*imported=*/true};
-    if (isa<CastOp, ConstantOp>(op))
+    if (isa<CastOp>(op))
       op->setAttr(kSourceAttr, builder.getI64IntegerAttr(id));
     else
       unmarked[op] = id;
@@ -55,7 +55,7 @@ EditRecorder::EditRecorder(func::FuncOp function, const SourceMap &source)
 }
 
 std::optional<NodeId> EditRecorder::identify(Operation *op) {
-  if (isa<CastOp, ConstantOp>(op)) {
+  if (isa<CastOp>(op)) {
     auto mark = cast_if_present<IntegerAttr>(op->removeAttr(kSourceAttr));
     return mark ? std::optional<NodeId>(mark.getInt()) : std::nullopt;
   }

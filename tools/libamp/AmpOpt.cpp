@@ -3,6 +3,7 @@
 #include "CommandLine.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Driver/Tools.h"
+#include "amp/Formats/Onnx.h"
 #include "amp/Formats/TensorFlow.h"
 #include "amp/Formats/Torch.h"
 #include "amp/Passes/Passes.h"
@@ -54,10 +55,13 @@ static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
       llvm::sys::path::extension(StringRef(options.output).rtrim('/'));
   if (format == ".plan" && !options.sm)
     return complain("a .plan needs --target, such as --target sm_90");
-  bool isGraph = isTensorFlow(options.path) && !isSavedModel(options.path);
-  if (((format == ".pb" || format == ".pbtxt") && !isGraph) ||
+  bool isText = isOnnxText(options.path);
+  bool isGraph =
+      isTensorFlow(options.path) && !isSavedModel(options.path) && !isText;
+  if ((format == ".pb" && !isGraph) ||
+      (format == ".pbtxt" && !isGraph && !isText) ||
       (format == ".pt2" && !isTorch(options.path)) ||
-      (format == ".onnx" &&
+      ((format == ".onnx" || format == ".onnxtxt") &&
        (isMlir(options.path) || isGraph || isTorch(options.path))))
     return complain("cannot write '" + options.output +
                     "': the output is the input's format, .mlir or .plan");

@@ -66,7 +66,7 @@ struct Edits {
 /// Remembers a function as it was imported, to tell later what has changed.
 class EditRecorder {
 public:
-  /// Marks the function's casts and constants, until `finish` is called.
+  /// Marks the function's casts, until `finish` is called.
   EditRecorder(mlir::func::FuncOp function, const SourceMap &source);
 
   /// Fails if a pass made a change that no edit can express.

@@ -14,6 +14,7 @@ using namespace amp;
 static SmallVector<Element, 0> toContents(ShapeRule &rule,
                                           ElementsAttr elements) {
   SmallVector<Element, 0> contents;
+  contents.reserve(elements.getNumElements());
   bool isUnsigned = elements.getElementType().isUnsignedInteger();
   if (toFloatSet(elements.getElementType()))
     for (double value : getReals(elements))
@@ -236,11 +237,26 @@ static void infer(ShapeRule &rule, ResizeOp op) {
   rule.yield(result);
 }
 
+/// No size can follow from its elements, which take long to list.
+static bool isWeightOfLayers(ConstantOp op) {
+  static constexpr int64_t kMostScales = 8;
+  auto isLayer = llvm::IsaPred<ConvOp, GemmOp, LayerNormOp, MatmulOp>;
+  return op.getValue().getNumElements() > kMostScales && !op->use_empty() &&
+         llvm::all_of(op->getUsers(), [&](Operation *user) {
+           if (!isa<AddOp>(user))
+             return isLayer(user);
+           return llvm::any_of(user->getOperands(), [&](Value term) {
+             return term.getDefiningOp() && isLayer(term.getDefiningOp());
+           });
+         });
+}
+
 void amp::inferDataShape(ShapeRule &rule) {
   TypeSwitch<Operation *>(rule.op)
       .Case([&](ConstantOp op) {
         rule.yield(llvm::to_vector_of<Dim, 4>(op.getType().getShape()));
-        if (op.getValue().getNumElements() <= kMaxContents)
+        if (op.getValue().getNumElements() <= kMaxContents &&
+            !isWeightOfLayers(op))
           rule.results[0].contents = toContents(rule, op.getValue());
       })
       .Case([&](ConstantOfShapeOp op) {

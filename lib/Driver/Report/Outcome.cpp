@@ -190,9 +190,13 @@ void GraphRecorder::run() {
 }
 
 static void recordOps(Outcome &outcome, const ShapeAnalysis &shapes) {
+  DenseSet<OperationName> seenLow;
   shapes.getFunction().walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!isComputation(op))
       return;
+    if (!isa<ForeignOp>(op) && isLow(getPrecision(op)) &&
+        !seenLow.insert(op->getName()).second)
+      return outcome.summary.addOp(/*isLow=*/true, countFlops(op, shapes));
     Outcome::Node &node = outcome.nodes.emplace_back();
     node.name = getNodeName(op);
     node.op = getSourceType(op);

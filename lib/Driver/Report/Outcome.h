@@ -77,8 +77,9 @@ struct Outcome {
 };
 
 /// Unless a report or an explanation is asked for, it has only what the summary
-/// needs: the ops without their edges, shapes, bytes or lines, and no reasons
-/// for low ones. `known` may have the sizes in some functions.
+/// needs: the ops without their edges, shapes, bytes or lines, and of the low
+/// ones only an example of each kind. `known` may have the sizes in some
+/// functions.
 Outcome recordOutcome(const Job &job,
                       const SizesByFunction &known = SizesByFunction());
 bool needsWholeOutcome(const Job &job);

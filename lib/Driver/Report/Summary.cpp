@@ -36,6 +36,10 @@ private:
   size_t count(Filter filter) const {
     return llvm::count_if(outcome.getOps(), filter);
   }
+  size_t countFloatOps() const {
+    return summary.lowOps +
+           count([](const Node &node) { return node.isWide(); });
+  }
   std::string listTypes(Filter filter) const;
   std::vector<WideGroup> groupWideOps(Filter filter) const;
   void addGroup(const WideGroup &group, bool advise);
@@ -149,7 +153,7 @@ bool NoteWriter::noteChanges() {
 
 /// True if the model has nothing that mixed precision could work on.
 bool NoteWriter::noteKindOfModel() {
-  size_t floats = count([](const Node &node) { return node.precision; });
+  size_t floats = countFloatOps();
   if (count(isQuantized) && summary.flops == 0 && !count(isHeavy)) {
     notes.push_back({"the model is quantized, with " + listTypes(isQuantized) +
                          ", and integer arithmetic stays as it is",
@@ -278,7 +282,7 @@ std::vector<Note> NoteWriter::run() {
   }
 
   bool converted = noteChanges();
-  size_t floats = count([](const Node &node) { return node.precision; });
+  size_t floats = countFloatOps();
   bool fewOps = summary.lowOps < kLittle * floats || !summary.lowOps;
   bool fewFlops = summary.flops > 0 && summary.getLowShare() < kLittle;
   bool unsuited = fewOps && noteKindOfModel();

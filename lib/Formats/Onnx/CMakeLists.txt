@@ -6,6 +6,7 @@ amp_mlir_library(AmpOnnx
   File.cpp
   Graphs.cpp
   Importer.cpp
+  ImportLikeNodes.cpp
   ImportNodes.cpp
   ImportTypes.cpp
   Metadata.cpp

@@ -282,8 +282,7 @@ void Importer::keepAnnotations(const Scope &scope, const onnx::NodeProto &node,
 
 LogicalResult Importer::importNode(Scope &scope, onnx::NodeProto &node) {
   OperationState state(
-      locateNode(context, getLabel(node), findSourceLine(node)),
-      ForeignOp::getOperationName());
+      locateNode(context, getLabel(node), findSourceLine(node)), foreign);
   for (const std::string &name : node.input()) {
     Value operand = name.empty() ? NoneOp::create(builder, state.location,
                                                   builder.getNoneType())
@@ -294,15 +293,19 @@ LogicalResult Importer::importNode(Scope &scope, onnx::NodeProto &node) {
     state.addOperands(operand);
   }
   NodeRecord entry{&scope.graph, &node};
-  FailureOr<Operation *> op = buildNode(scope, node, state, entry);
-  if (failed(op))
-    return failure();
-  // Type groups rely on the op's own invariants.
-  if (failed((*op)->getName().verifyInvariants(*op)) ||
-      failed((*op)->getName().verifyRegionInvariants(*op)))
-    return failure();
-  shareElements(*op);
-  keepAnnotations(scope, node, *op);
+  bool hasKey = makeKey(scope, node, state.operands, keyBuffer);
+  FailureOr<Operation *> op = hasKey ? buildLike(keyBuffer, state) : nullptr;
+  if (!*op) {
+    op = buildNode(scope, node, state, entry);
+    // Type groups rely on the op's own invariants.
+    if (failed(op) || failed((*op)->getName().verifyInvariants(*op)) ||
+        failed((*op)->getName().verifyRegionInvariants(*op)))
+      return failure();
+    shareElements(*op);
+    keepAnnotations(scope, node, *op);
+    if (hasKey)
+      remember(keyBuffer, node, *op);
+  }
   NodeId id = record(*op, std::move(entry));
   for (auto [name, result] : llvm::zip(node.output(), (*op)->getResults()))
     if (failed(define(scope, name, result, id)))

@@ -97,11 +97,23 @@ private:
                                                mlir::OperationState &state,
                                                NodeRecord &entry);
 
+  /// Spells all that decides a node's op. False if more than that does.
+  bool makeKey(const Scope &scope, const onnx::NodeProto &node,
+               mlir::ValueRange operands, std::string &key);
+  /// Null unless an op is remembered under the key.
+  mlir::Operation *buildLike(llvm::StringRef key, mlir::OperationState &state);
+  void remember(llvm::StringRef key, const onnx::NodeProto &node,
+                mlir::Operation *op);
+
   Model &model;
   mlir::MLIRContext *context;
   mlir::OpBuilder builder;
   mlir::Type unknown;
   llvm::StringMap<int> versions;
+  llvm::StringMap<mlir::Operation *> kinds;
+  /// Kept for its memory. A node that has a key has no nodes inside.
+  std::string keyBuffer;
+  mlir::OperationName foreign{ForeignOp::getOperationName(), context};
   /// Whether a value has changed its type since its op was verified.
   bool hasRetyped = false;
 };

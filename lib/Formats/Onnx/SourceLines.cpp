@@ -11,5 +11,5 @@ onnx_format::findSourceLine(const onnx::NodeProto &node) {
   for (const auto &entry : node.metadata_props())
     if (entry.key() == "pkg.torch.onnx.stack_trace")
       text = entry.value();
-  return findOwnFrame(text);
+  return text.empty() ? std::nullopt : findOwnFrame(text);
 }
