@@ -22,14 +22,15 @@ void HazardFinder::findMagnitude(Operation *op) {
   // With headroom, a mask that was clamped to the largest value counts. A
   // contraction costs too much to keep wide on less than an overflow.
   double limit = isContraction(op) ? largest : largest / 2;
-  auto describeFault = [&](Value value, bool mayVanish, StringRef role) {
+  auto describeFault = [&](Value value, bool mayVanish, Value source) {
     double peak = ranges.get(value).likely.peak();
     bool isTiny = !mayVanish && !scaled.contains(value) && peak > 0 &&
                   peak < leastNormal / 2;
     if (!isMixable(getElementType(value)) || (peak <= limit && !isTiny))
       return std::string();
     return llvm::formatv(
-               "its {0} is expected to reach {1}{2:e1}, which {3} {4}", role,
+               "its {0} is expected to reach {1}{2:e1}, which {3} {4}",
+               source ? "operand from " + describeSource(source) : "result",
                isTiny ? "only " : "", peak,
                isTiny           ? "vanishes in"
                : peak > largest ? "overflows"
@@ -38,8 +39,7 @@ void HazardFinder::findMagnitude(Operation *op) {
         .str();
   };
   for (Value result : op->getResults())
-    if (std::string fault = describeFault(result, false, "result");
-        !fault.empty())
+    if (std::string fault = describeFault(result, false, {}); !fault.empty())
       keep({HazardKind::Magnitude, op, fault}, result);
 
   // A tiny term is lost beside a larger one in any type.
@@ -52,8 +52,7 @@ void HazardFinder::findMagnitude(Operation *op) {
       continue;
     bool isBias = isContraction(op) && use.getOperandNumber() >= 2;
     std::string fault =
-        describeFault(use.get(), onlyAdds || isConstant || isBias,
-                      "operand from " + describeSource(source));
+        describeFault(use.get(), onlyAdds || isConstant || isBias, source);
     Operation *producer = source.getDefiningOp();
     if (!fault.empty())
       keep({HazardKind::Magnitude, producer && !isConstant ? producer : op,
