@@ -22,6 +22,7 @@ amp_mlir_library(AmpAnalysis
   Painting/LayerNorms.cpp
   Painting/Lists.cpp
   Painting/Painting.cpp
+  Painting/Quantized.cpp
   Painting/Regions.cpp
   Painting/Roofline.cpp
   Painting/Traffic.cpp
@@ -45,6 +46,7 @@ amp_mlir_library(AmpAnalysis
   ShapeCheck/Story.cpp
   Shapes/Arithmetic.cpp
   Shapes/ComputeRules.cpp
+  Shapes/ContribRules.cpp
   Shapes/ControlFlow.cpp
   Shapes/DataRules.cpp
   Shapes/Dim.cpp

@@ -1,6 +1,7 @@
 #include "amp/Analysis/Costs.h"
 
 #include "Roles.h"
+#include "Shapes/ContribRules.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Parameters.h"
@@ -18,6 +19,8 @@ double amp::countInnerSize(Operation *op, const ShapeAnalysis &shapes) {
     return 1;
   if (isTorchOp(op))
     return Symbols::kGuess;
+  if (isContrib(op))
+    return countContribInnerSize(op, shapes);
   bool givesFilter =
       isBackwardConvolution(op) && getOpType(op).contains("Filter");
   Shape rhs = shapes.get(givesFilter ? op->getResult(0) : op->getOperand(1))
@@ -82,6 +85,8 @@ static double countTorchFlops(Operation *op, const ShapeAnalysis &shapes) {
 }
 
 static double countOwnFlops(Operation *op, const ShapeAnalysis &shapes) {
+  if (isContrib(op))
+    return countContribFlops(op, shapes);
   if (!isContraction(op) || op->getNumOperands() < 2)
     return 0;
   if (isTorchOp(op))

@@ -8,9 +8,34 @@
 using namespace mlir;
 using namespace amp;
 
+StringRef amp::getContribName(Operation *op) {
+  auto foreign = dyn_cast<ForeignOp>(op);
+  StringRef name = foreign ? foreign.getKind() : StringRef();
+  return (name.consume_front("com.microsoft::") ||
+          name == "SimplifiedLayerNormalization") &&
+                 op->getNumOperands() && op->getNumResults() &&
+                 op->hasAttr(kSignatureAttr)
+             ? name
+             : StringRef();
+}
+
+/// The ONNX operator whose values are like those of one of ONNX Runtime's.
+static StringRef getStandardKin(StringRef name) {
+  if (name.ends_with("Attention"))
+    return "Attention";
+  return llvm::StringSwitch<StringRef>(name)
+      .Cases("GroupNorm", "SkipGroupNorm", "GroupNormalization")
+      .Case("RotaryEmbedding", "RotaryEmbedding")
+      .Case("SimplifiedLayerNormalization", "LayerNormalization")
+      .Default({});
+}
+
 bool amp::isForeign(Operation *op, ArrayRef<StringRef> types) {
-  return isa<ForeignOp>(op) && op->getNumOperands() && op->getNumResults() &&
-         llvm::is_contained(types, getOpType(op));
+  if (!isa<ForeignOp>(op) || !op->getNumOperands() || !op->getNumResults())
+    return false;
+  StringRef name = getContribName(op);
+  return llvm::is_contained(types, getOpType(op)) ||
+         (!name.empty() && llvm::is_contained(types, getStandardKin(name)));
 }
 
 bool amp::isTorchOp(Operation *op, StringRef words) {
@@ -50,6 +75,10 @@ bool amp::isContraction(Operation *op) {
                         "DepthwiseConv2dNative"}) ||
          isForeign(op, {"Attention", "ConvTranspose", "DeformConv", "Einsum",
                         "GRU", "LSTM", "RNN"}) ||
+         (op->getNumOperands() > 1 &&
+          llvm::is_contained({"FusedConv", "FusedGemm", "FusedMatMul",
+                              "GemmFastGelu", "NhwcConv", "TransposeMatMul"},
+                             getContribName(op))) ||
          (isTorchOp(op) && op->getAttr(kListedAttr) ==
                                StringAttr::get(op->getContext(), "allow"));
 }

@@ -5,7 +5,15 @@
 
 namespace amp {
 
-/// Whether it is a foreign op of one of these types.
+/// The name, less its domain, of an operator of ONNX Runtime's own that has a
+/// schema. Empty for any other op.
+llvm::StringRef getContribName(mlir::Operation *op);
+inline bool isContrib(mlir::Operation *op) {
+  return !getContribName(op).empty();
+}
+
+/// Whether it is a foreign op of one of these types, or ONNX Runtime's variant
+/// of one.
 bool isForeign(mlir::Operation *op, llvm::ArrayRef<llvm::StringRef> types);
 
 /// Whether it is a foreign op of PyTorch's with these words in its name.

@@ -12,6 +12,7 @@ from harness import (
     list_casts,
     make_feeds,
     noise,
+    relative_l2,
     tool,
 )
 from onnx import TensorProto
@@ -285,10 +286,13 @@ def test_functions_keep_their_defaults_at_any_depth(tmp_path):
     <domain: "local", opset_import: ["" : 16]>
     Leak <slope: float = 0.5> (v) => (r) { r = LeakyRelu<alpha: float = @slope>(v) }"""
     model = build(XY + text, imports=', "local" : 1')
-    result, _ = convert_and_check(tmp_path, model)
+    result, said = convert_and_check(tmp_path, model)
+    assert "100.0%" in said
     feeds = make_feeds(model)
     product = feeds["x"] @ noise(8, 8)
-    assert not check_values(result, {"y": np.maximum(product, product / 2)}, feeds)
+    # ONNX's inliner, which the evaluator uses, would drop the default.
+    (got,) = open_session(result, optimize=False).run(None, feeds)
+    assert relative_l2(got, np.maximum(product, product / 2)) < 1e-2
 
 
 def test_an_unknown_op_may_give_a_sequence_or_a_loop_its_state(tmp_path):

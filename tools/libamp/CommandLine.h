@@ -50,7 +50,9 @@ struct ModelFlags {
   Texts unlist =
       makeFlag<Texts>("unlist", "NAME", "Take these ops off every list");
   Text policy =
-      makeFlag<Text>("policy", "FILE", "Lists, pins and options in JSON");
+      makeFlag<Text>("policy", "FILE|PRESET",
+                     "Lists, pins and options in JSON; or tensorrt or "
+                     "onnxruntime-cuda");
   Text savePolicy = makeFlag<Text>(
       "save-policy", "FILE", "Save the policy, with the pins that data gave");
   Switch ignoreSaved = makeFlag<Switch>(

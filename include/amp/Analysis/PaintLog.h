@@ -14,6 +14,7 @@ enum class Ground : uint8_t {
   UserList,
   /// It is on no list, or is f64.
   Unlisted,
+  /// Its opset, or the quantized group that it is in, has no low form of it.
   NoLowForm,
   Pin,
   /// It reads a constant that overflows or vanishes. The cause, if any, passed
@@ -35,6 +36,9 @@ enum class Ground : uint8_t {
   Region,
 };
 
+/// The `hazard` of an op that keeps its type for a quantized group's sake.
+inline constexpr llvm::StringLiteral kQuantizedMark = "quantized";
+
 /// A roofline model's figures for one run. Nothing here was measured.
 struct Estimate {
   /// The GPU that stands for the compute capability, such as "A100".
@@ -52,7 +56,7 @@ struct PaintLog {
     /// Another op that the choice follows from, or null. Causes form no cycle.
     mlir::Operation *cause = nullptr;
     /// For Ground::Guard: "magnitude", "epsilon", "square", "sum", "integer" or
-    /// "angle".
+    /// "angle". For Ground::NoLowForm: kQuantizedMark, or empty.
     llvm::StringRef hazard;
     /// What the range analysis proves of the op's first float result.
     Interval bounds;

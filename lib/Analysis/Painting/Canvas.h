@@ -91,6 +91,7 @@ void spreadDeny(Canvas &canvas, llvm::function_ref<bool(SlotId)> ends);
 /// Makes the free allow ops low, and returns them.
 llvm::SmallVector<SlotId> lowerAllowOps(Canvas &canvas);
 void widenSecondarySlots(Canvas &canvas);
+void matchAttentionCaches(Canvas &canvas);
 
 // Following.cpp: the baseline's placing of casts.
 void lowerFedInferOps(Canvas &canvas, llvm::ArrayRef<SlotId> allowed);
@@ -103,6 +104,23 @@ void applyGuards(Canvas &canvas, mlir::func::FuncOp function);
 // Regions.cpp
 /// Keeps wide what the program itself asks to be f32.
 void keepRegionsWide(Canvas &canvas);
+
+// Quantized.cpp
+class QuantizedGroups {
+public:
+  /// The lists must have been applied.
+  QuantizedGroups(Canvas &canvas, mlir::func::FuncOp function);
+  /// Gives each op of a group the type that it came with, unless it is pinned.
+  void keepTypes();
+  /// Lets weights be dequantized straight to the type of their low readers.
+  void lowerWeights();
+
+private:
+  Canvas &canvas;
+  /// Each op of a group, with the op that makes it one.
+  llvm::SmallVector<std::pair<mlir::Operation *, mlir::Operation *>, 0> members;
+  llvm::SmallVector<mlir::Operation *, 0> weights;
+};
 
 // Training.cpp
 /// Does nothing unless the function has a backward pass.

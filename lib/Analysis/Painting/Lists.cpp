@@ -26,6 +26,16 @@ static bool hasOpset(Operation *op) {
   return !op->getParentOfType<ModuleOp>()->hasAttr(kFormatAttr);
 }
 
+/// Newer versions of ONNX Runtime add inputs to its operators, and a float
+/// among them may have to share the op's type.
+static bool readsUntiedFloat(const Canvas &canvas, Operation *op) {
+  return isContrib(op) &&
+         llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
+           return isMixable(getElementType(use.get())) &&
+                  !canvas.graph.find(use);
+         });
+}
+
 static LogicalResult applyList(Canvas &canvas, SlotId id) {
   const Slot &slot = canvas.slots[id];
   Operation *op = slot.ops.front();
@@ -56,6 +66,10 @@ static LogicalResult applyList(Canvas &canvas, SlotId id) {
     canvas.settle(id, slot.type, Ground::Unlisted,
                   slot.painted ? "on no list" + by + ", so it keeps its type"
                                : "its operands keep their types");
+  } else if (readsUntiedFloat(canvas, op)) {
+    canvas.settle(id, slot.type, Ground::Unlisted,
+                  "nothing says which types one of its inputs may take, so it "
+                  "keeps its types");
   } else if (canvas.isOn(id, List::Deny)) {
     canvas.settle(id, canvas.getWide(id), ground, listed);
     canvas.nodes[id].deniedBy = op;
@@ -150,5 +164,19 @@ void amp::widenSecondarySlots(Canvas &canvas) {
         isLow(canvas.slots[first].type) &&
         canvas.nodes[first].choice.type == canvas.f32)
       canvas.nodes[id].choice.type = canvas.getWide(id);
+  }
+}
+
+/// GroupQueryAttention's cache has a slot of its own because it may be
+/// quantized. Where it is not, kernels need it in the op's type.
+void amp::matchAttentionCaches(Canvas &canvas) {
+  for (SlotId id : canvas.ids()) {
+    Operation *op = canvas.getOp(id);
+    if (canvas.slots[id].painted || canvas.slots[id].definitions.empty() ||
+        !isContrib(op) || getOpType(op) != "com.microsoft::GroupQueryAttention")
+      continue;
+    SlotId first = canvas.graph.getSlotsOf(op).front();
+    if (canvas.slots[first].painted)
+      canvas.nodes[id].choice.type = canvas.nodes[first].choice.type;
   }
 }

@@ -46,6 +46,8 @@ FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
   Canvas canvas(graph, policy, shapes, ranges);
   if (failed(applyLists(canvas)))
     return failure();
+  QuantizedGroups quantized(canvas, function);
+  quantized.keepTypes();
   keepRegionsWide(canvas);
   if (options.listsOnly) {
     paintByLists(canvas);
@@ -57,6 +59,10 @@ FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
   }
   if (!isFromTorch(function))
     keepLayerNormsLoadable(canvas);
+  // The stages above widen even settled ops, where those came low.
+  quantized.keepTypes();
+  quantized.lowerWeights();
+  matchAttentionCaches(canvas);
   if (options.estimate)
     estimateTimes(canvas, function, *options.estimate);
 

@@ -1,6 +1,8 @@
 // What foreign ONNX ops need of their operands, where ONNX's own inference does
 // not look.
 
+#include "ContribRules.h"
+#include "Roles.h"
 #include "Rule.h"
 #include "amp/Dialect/Parameters.h"
 
@@ -231,6 +233,8 @@ void OnnxRule::checkScatterNd() {
 }
 
 bool amp::applyOnnxRule(ShapeRule &rule) {
+  if (isContrib(rule.op))
+    return applyContribRule(rule);
   OnnxRule onnx(rule);
   StringRef kind = cast<ForeignOp>(rule.op).getKind();
   if (kind == "ConvTranspose")

@@ -2,11 +2,14 @@
 
 #include "Choices/Choices.h"
 #include "Choices/LowIo.h"
+#include "Choices/Presets.h"
 #include "Job.h"
 #include "amp/Analysis/Shapes.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Formats/OnnxOpset.h"
 #include "amp/Passes/LowerIo.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
@@ -37,11 +40,14 @@ private:
   }
   std::vector<std::string> getLowIoPatterns() const;
   void readSaved();
+  void expandPreset();
   LogicalResult raiseOpset();
   void warnOfUnmatched(ArrayRef<const Pin *> pins);
 
   Job &job;
   std::array<Choices, 3> layers;
+  /// It takes the place of a file.
+  const Preset *preset = nullptr;
   LowIo lowIo;
 };
 } // namespace
@@ -93,6 +99,19 @@ LogicalResult LayeredChooser::readPolicy(ModelOptions &options) {
   StringRef path = options.policyFile;
   if (path.empty())
     return success();
+  bool exists = llvm::sys::fs::exists(path);
+  if (!exists || llvm::sys::fs::is_directory(path))
+    preset = findPreset(path);
+  if (preset && job.module.get()->hasAttr(kFormatAttr))
+    return job.error() << "the preset '" << path << "' is for ONNX models";
+  if (preset)
+    return success();
+  if (!exists && path.find_first_of("./") == StringRef::npos) {
+    InFlightDiagnostic error = job.error(path);
+    error << "cannot read it: there is no such file or preset";
+    error.attachNote() << "help: the presets are " << listPresets();
+    return error;
+  }
   if (failed(job.requireInput(path)))
     return failure();
   auto buffer = llvm::MemoryBuffer::getFile(path);
@@ -160,6 +179,13 @@ void LayeredChooser::readSaved() {
   remark.attachNote() << "help: --ignore-saved chooses afresh";
 }
 
+void LayeredChooser::expandPreset() {
+  if (preset)
+    layers[File].lists =
+        getPresetLists(*preset, *job.module, getLowType(),
+                       job.source ? getOnnxOpset(*job.source) : INT_MAX);
+}
+
 std::vector<std::string> LayeredChooser::getLowIoPatterns() const {
   std::vector<std::string> patterns = job.options.lowIo;
   llvm::append_range(patterns, layers[Saved].lowIo);
@@ -204,6 +230,7 @@ LogicalResult LayeredChooser::raiseOpset() {
 LogicalResult LayeredChooser::adoptModel() {
   warnOfTensorFlowVariables(nowhere());
   readSaved();
+  expandPreset();
   return raiseOpset();
 }
 
@@ -232,6 +259,7 @@ void LayeredChooser::warnOfUnmatched(ArrayRef<const Pin *> pins) {
 }
 
 void LayeredChooser::applyPolicy() {
+  expandPreset(); // Raising the opset may have brought in other op types.
   Resolution resolution = resolve(layers, *job.module);
   resolution.lists.dtype = job.policy.dtype;
   resolution.lists.sm = job.policy.sm;

@@ -23,6 +23,8 @@ static std::string findWideRemedy(const Job &job, const Node &node) {
       low == "f16" ? "--dtype bf16 has the range for it; or " : "";
   switch (*node.ground) {
   case Ground::NoLowForm:
+    if (node.hazard == kQuantizedMark)
+      return "only a pin in a --policy changes its type";
     if (job.module.get()->hasAttr(kFormatAttr))
       return "";
     return "export the model with a later opset" +
@@ -79,6 +81,7 @@ std::string report::findRemedy(const Job &job, const Node &node) {
     return findPinRemedy(node);
   if (node.ground == Ground::UserList)
     return "take that entry off the list";
-  return node.isLow() ? makeFlag("--deny", node) + " keeps it f32"
-                      : findWideRemedy(job, node);
+  return node.isLow() && node.hazard != kQuantizedMark
+             ? makeFlag("--deny", node) + " keeps it f32"
+             : findWideRemedy(job, node);
 }

@@ -1,5 +1,6 @@
 #include "NodeRaiser.h"
 
+#include "Contrib/Registry.h"
 #include "Convert.h"
 #include "Graphs.h"
 #include "amp/Dialect/Constants.h"
@@ -166,11 +167,9 @@ llvm::Error NodeRaiser::mend(const onnx::NodeProto &node,
 
 llvm::Expected<NodeRaiser::Raised>
 NodeRaiser::raise(const onnx::NodeProto &node, ArrayRef<RaisedInput> inputs) {
-  const onnx::OpSchema *schema =
-      onnx::OpSchemaRegistry::Schema(node.op_type(), from);
+  const onnx::OpSchema *schema = findSchema(node.op_type(), from, "");
   // An op that the opset lacks must not come to mean a later standard one.
-  const onnx::OpSchema *later =
-      onnx::OpSchemaRegistry::Schema(node.op_type(), to);
+  const onnx::OpSchema *later = findSchema(node.op_type(), to, "");
   if (schema == later)
     return Raised();
   if (!schema)

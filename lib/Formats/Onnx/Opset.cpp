@@ -1,9 +1,12 @@
 // Raises a model's opset, so that its ops can take a low type.
 
+#include "Contrib/Registry.h"
+#include "Functions/Functions.h"
 #include "Importer.h"
 #include "NodeRaiser.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Formats/OnnxOpset.h"
 
 using namespace mlir;
 using namespace amp;
@@ -15,6 +18,10 @@ static int getOpset(const onnx::ModelProto &proto) {
     if (getDomain(opset.domain()).empty())
       version = opset.version();
   return static_cast<int>(std::clamp<int64_t>(version, 0, INT_MAX));
+}
+
+int amp::getOnnxOpset(const SourceModel &model) {
+  return getOpset(*static_cast<const Model &>(model).proto);
 }
 
 /// The first opset whose Cast takes the type, in a form that the writer uses.
@@ -31,7 +38,7 @@ static int findOpsetFor(const onnx::NodeProto &node, Type low, int from) {
                  .at("");
   for (int opset = std::max(from, getCastOpset(low)); opset <= last; ++opset) {
     const onnx::OpSchema *schema =
-        onnx::OpSchemaRegistry::Schema(node.op_type(), opset);
+        findSchema(node.op_type(), opset, getDomain(node.domain()).str());
     if (!schema || schema->Deprecated())
       continue;
     auto allowed = getConstraints(*schema, node).allowed;
@@ -110,6 +117,9 @@ void OpsetChange::splice(onnx::GraphProto &graph) {
   field.UnsafeArenaExtractSubrange(0, field.size(), nodes.data());
   for (onnx::NodeProto *node : nodes) {
     NodeRaiser::Raised raised = changes.lookup(node);
+    for (onnx::NodeProto &added :
+         llvm::concat<onnx::NodeProto>(raised.before, raised.after))
+      addToCallOf(model, *node, added);
     field.Add(raised.before.begin(), raised.before.end());
     if (raised.itself)
       NodeRaiser::update(*node, *raised.itself);
@@ -137,6 +147,25 @@ void OpsetChange::apply() {
   proto.set_ir_version(std::max(proto.ir_version(), getLeastIrVersion(to)));
 }
 
+/// ONNX Runtime's operators have their types at any opset, but the casts around
+/// them do not.
+static void withdraw(Type low, const SourceMap &map) {
+  for (Operation *op : llvm::make_first_range(map.nodes)) {
+    auto signature = op->getAttrOfType<SignatureAttr>(kSignatureAttr);
+    if (!signature || llvm::any_of(op->getResults(), [&](Value result) {
+          return getElementType(result) == low;
+        }))
+      continue;
+    SmallVector<FloatSet> allowed(signature.getAllowed());
+    for (FloatSet &set : allowed)
+      set &= ~toFloatSet(low);
+    op->setAttr(kSignatureAttr,
+                SignatureAttr::get(op->getContext(), signature.getOpType(),
+                                   signature.getOperands(),
+                                   signature.getResults(), allowed));
+  }
+}
+
 LogicalResult Model::admit(Type low, ArrayRef<Operation *> ops, bool needsCasts,
                            function_ref<Type(Value)> getType) {
   int from = getOpset(*proto);
@@ -147,8 +176,8 @@ LogicalResult Model::admit(Type low, ArrayRef<Operation *> ops, bool needsCasts,
   for (Operation *op : ops) {
     const onnx::NodeProto *node =
         map.nodes.contains(op) ? nodes[map.nodes.at(op)].node : nullptr;
-    if (!node || !getDomain(node->domain()).empty() ||
-        !op->hasAttr(kSignatureAttr))
+    if (!node || !op->hasAttr(kSignatureAttr) ||
+        (!getDomain(node->domain()).empty() && canCastTo(low)))
       continue;
     if (int opset = findOpsetFor(*node, low, from); opset > from)
       needs[opset].push_back(describe(op));
@@ -183,5 +212,7 @@ LogicalResult Model::admit(Type low, ArrayRef<Operation *> ops, bool needsCasts,
     values.clear();
     return importGraph(*this);
   }
+  if (!canCastTo(low))
+    withdraw(low, map);
   return success();
 }

@@ -1,8 +1,11 @@
-// A model's local functions.
+// Inlines a model's local functions. ONNX's inliner names the nodes, and saved
+// policies hold those names.
 
 #include "Convert.h"
+#include "Functions/Calls.h"
 #include "Functions/Functions.h"
 #include "Graphs.h"
+#include "amp/Formats/OnnxOpset.h"
 
 #include <onnx/checker.h>
 #include <onnx/inliner/inliner.h>
@@ -11,30 +14,39 @@ using namespace mlir;
 using namespace amp;
 using namespace amp::onnx_format;
 
-static const onnx::FunctionProto *findCallee(const onnx::ModelProto &model,
-                                             const onnx::NodeProto &node) {
-  for (const onnx::FunctionProto &function : model.functions())
-    if (function.name() == node.op_type() &&
-        function.domain() == node.domain() &&
-        function.overload() == node.overload())
-      return &function;
-  return nullptr;
+/// Gives each call the attributes that it leaves to their defaults, which
+/// ONNX's inliner would drop. Returns the functions that are called.
+static DenseSet<const onnx::FunctionProto *>
+completeCalls(onnx::GraphProto &graph, const FunctionIndex &index) {
+  DenseSet<const onnx::FunctionProto *> called;
+  forEachNode(*graph.mutable_node(), [&](onnx::NodeProto &node) {
+    const onnx::FunctionProto *callee = index.find(node);
+    if (!callee)
+      return;
+    called.insert(callee);
+    for (const onnx::AttributeProto &attribute : callee->attribute_proto())
+      if (!findAttribute(node, attribute.name()))
+        *node.add_attribute() = attribute;
+  });
+  return called;
 }
 
-/// Gives each call the attributes that it leaves to their defaults, which
-/// ONNX's inliner would drop. Returns the number of calls.
-static size_t completeCalls(onnx::ModelProto &model) {
-  size_t calls = 0;
-  forEachGraph(*model.mutable_graph(), [&](onnx::GraphProto &graph) {
-    for (onnx::NodeProto &node : *graph.mutable_node())
-      if (const onnx::FunctionProto *callee = findCallee(model, node)) {
-        ++calls;
-        for (const onnx::AttributeProto &attribute : callee->attribute_proto())
-          if (!findAttribute(node, attribute.name()))
-            *node.add_attribute() = attribute;
-      }
-  });
-  return calls;
+/// Defaults must reach the calls inside bodies too, so this takes one function
+/// at a time.
+static void inlineWithDefaults(onnx::ModelProto &proto) {
+  FunctionList functions;
+  functions.Swap(proto.mutable_functions());
+  FunctionIndex index(functions);
+  auto called = completeCalls(*proto.mutable_graph(), index);
+  for (int round = 0; round < functions.size() && !called.empty(); ++round)
+    for (const onnx::FunctionProto &function : functions) {
+      if (!called.contains(&function))
+        continue;
+      *proto.add_functions() = function;
+      onnx::inliner::InlineLocalFunctions(proto);
+      proto.clear_functions();
+      called = completeCalls(*proto.mutable_graph(), index);
+    }
 }
 
 /// The bodies will use the model's opsets. ONNX demands that their operators
@@ -59,38 +71,44 @@ static void shareOpsets(onnx::ModelProto &model,
     onnx::checker::check_opset_compatibility(node, context, own, shared);
 }
 
+/// The nodes of a call then stay together, and no other comes between them.
+static void sortAll(NodeList &nodes) {
+  onnx::GraphProto holder;
+  holder.mutable_node()->Swap(&nodes);
+  forEachGraph(holder, sortNodes);
+  holder.mutable_node()->Swap(&nodes);
+}
+
 LogicalResult onnx_format::inlineFunctions(Model &model) {
   onnx::ModelProto &proto = *model.proto;
   if (proto.functions().empty())
     return success();
+  if (failed(checkExpansion(model)))
+    return failure();
+  auto calls = std::make_shared<InlinedCalls>();
+  forEachGraph(*proto.mutable_graph(), sortNodes);
+  for (onnx::FunctionProto &function : *proto.mutable_functions()) {
+    sortAll(*function.mutable_node());
+    calls->hasDefaults |= !function.attribute_proto().empty();
+  }
+  calls->functions = proto.functions();
+  calls->opsetCount = proto.opset_import_size();
+  calls->plan(proto.graph());
   try {
     onnx::checker::check_function_call_cycles(proto);
     for (onnx::FunctionProto &function : *proto.mutable_functions())
       shareOpsets(proto, function);
-    // Defaults must reach the calls inside bodies too, so where there are any,
-    // inline one function at a time.
-    auto functions = proto.functions();
-    bool hasDefaults = llvm::any_of(functions, [](const auto &function) {
-      return !function.attribute_proto().empty();
-    });
-    for (int round = 0;
-         hasDefaults && round < functions.size() && completeCalls(proto);
-         ++round)
-      for (const onnx::FunctionProto &function : functions) {
-        completeCalls(proto);
-        proto.clear_functions();
-        *proto.add_functions() = function;
-        onnx::inliner::InlineLocalFunctions(proto);
-        *proto.mutable_functions() = functions;
-      }
-    onnx::inliner::InlineLocalFunctions(proto);
+    if (calls->hasDefaults)
+      inlineWithDefaults(proto);
+    else
+      onnx::inliner::InlineLocalFunctions(proto);
   } catch (const std::exception &problem) {
     return model.error() << "cannot inline the model's functions: "
                          << problem.what();
   }
-  emitRemark(UnknownLoc::get(model.context),
-             "inlined the model's local functions");
+  proto.clear_functions();
+  calls->opset = getOnnxOpset(model);
+  calls->markAll(*proto.mutable_graph());
+  model.calls = std::move(calls);
   return success();
 }
-
-void onnx_format::restoreFunctions(Model &model) {}
