@@ -149,7 +149,9 @@ GroupFinder::find(ArrayRef<Operation *> ops) {
           !anchor && isa_and_present<MatmulOp, MulOp>(before) &&
           getConstant(skipCasts(op->getOperand(1 - side))))
         anchor = kept.lookup(before);
-    if (anchor || (anchor = findAnchor(op)))
+    if (!anchor)
+      anchor = findAnchor(op);
+    if (anchor)
       kept.try_emplace(op, anchor);
     else if (isa<MulOp>(op))
       keepScaling(op);
