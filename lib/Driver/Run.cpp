@@ -76,7 +76,7 @@ ExitStatus Runner::compileModel() {
   return program ? ExitStatus::Done : ExitStatus::BadInput;
 }
 
-/// The interpreter has no arena, so the process's memory stands in for one.
+/// What is not one plan has no one arena, so the process's memory stands in.
 static int64_t getPeakResidentBytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -99,7 +99,8 @@ LogicalResult Runner::benchmark(double compileMs) {
   times.erase(times.begin(), times.begin() + kWarmUps);
   llvm::sort(times);
   double median = times[times.size() / 2];
-  bool onGpu = program->backend->target().kind == rt::DeviceKind::Cuda;
+  const rt::Backend &backend = program->getLastBackend();
+  bool onGpu = backend.target().kind == rt::DeviceKind::Cuda;
   int64_t peakBytes = program->executable ? program->executable->peakBytes()
                                           : getPeakResidentBytes();
   if (options.json)
@@ -108,7 +109,7 @@ LogicalResult Runner::benchmark(double compileMs) {
                                            {"peak_bytes", peakBytes},
                                            {"device", onGpu ? "cuda" : "cpu"},
                                            {"device_name",
-                                            program->backend->description()},
+                                            backend.description()},
                                            {"runs", times.size()}}
                         .dump()
                  << "\n";
@@ -137,11 +138,12 @@ LogicalResult Runner::execute(double compileMs) {
   FailureOr<std::vector<TensorRef>> results = program->run(inputs);
   for (int i = 1; i < options.repeat && succeeded(results); ++i)
     results = program->run(inputs);
+  if (program->staged)
+    compileMs += program->staged->getCompileMilliseconds();
   if (failed(results) || (options.bench && failed(benchmark(compileMs))))
     return failure();
-  if (program->executable)
-    for (const std::string &note : program->executable->notes())
-      llvm::errs() << "  note: " << makePrintable(note) << "\n";
+  for (const std::string &note : program->getNotes())
+    llvm::errs() << "  note: " << makePrintable(note) << "\n";
   return saveOutputs(program->nameOutputs(*results));
 }
 

@@ -6,4 +6,6 @@ target_sources(AmpPasses PRIVATE
   Indexing.cpp
   Numeric.cpp
   Pools.cpp
-  Recurrent.cpp)
+  Recurrent.cpp
+  Resize.cpp
+  Signals.cpp)

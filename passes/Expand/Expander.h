@@ -96,6 +96,9 @@ public:
 using Expansion = Values(Expander &);
 
 Expansion expandEinsum, expandRecurrence;
+Expansion expandDft, expandStft, expandCausalConv;
+Expansion expandCol2Im, expandBatchTraining, expandTensorScatter,
+    expandQuantizedProduct;
 Expansion expandConvTranspose, expandDepthToSpace, expandSpaceToDepth,
     expandResize, expandLrn, expandGroupNorm;
 Expansion expandLpPool, expandMaxPool, expandMaxUnpool;

@@ -97,48 +97,6 @@ Values expandSpaceToDepth(Expander &e) {
                     {s[0], s[1] * block * block, height, width})};
 }
 
-/// Upsample, the Resize of opset 10, and a later one that names its axes.
-Values expandResize(Expander &e) {
-  NamedAttrList attributes = e.keepAttributes(ResizeOp::getOperationName());
-  bool isOld =
-      e.op.getKind() == "Upsample" || e.op.getVersion().value_or(11) < 11;
-  std::vector<double> given = e.readReals(isOld ? 1 : 2);
-  if (auto listed = e.get<DenseF32ArrayAttr>("scales"))
-    given.assign(listed.asArrayRef().begin(), listed.asArrayRef().end());
-  if (isOld) {
-    bool shrinks = llvm::any_of(given, [](double scale) { return scale < 1; });
-    attributes.set("coordinate_transformation_mode",
-                   e.b.getStringAttr("asymmetric"));
-    attributes.set("nearest_mode",
-                   e.b.getStringAttr(shrinks ? "ceil" : "floor"));
-  }
-  bool bySizes = given.empty();
-  if (bySizes)
-    given = e.readReals(3);
-  Sizes axes = e.getInts("axes", llvm::to_vector(llvm::seq(e.rank(0))));
-  if (axes.size() != given.size())
-    return e.fail("it has {0} sizes or scales for {1} axes", given.size(),
-                  axes.size());
-
-  Sizes sizes = e.shape(0), givenSizes = e.readInts(3);
-  SmallVector<float> scales(sizes.size(), 1);
-  for (auto [i, named] : llvm::enumerate(axes)) {
-    std::optional<int64_t> axis = e.checkAxis(named, e.rank(0));
-    if (!axis)
-      return {};
-    scales[*axis] = static_cast<float>(given[i]);
-    if (bySizes)
-      sizes[*axis] = givenSizes[i];
-  }
-  if (bySizes)
-    return {
-        e.make("resize", {e.operand(0), {}, {}, e.ints(sizes)}, attributes)};
-  auto type = RankedTensorType::get(e.rank(0), e.b.getF32Type());
-  Value factors = ConstantOp::create(
-      e.b, type, DenseElementsAttr::get(type, ArrayRef(scales)));
-  return {e.make("resize", {e.operand(0), {}, factors}, attributes)};
-}
-
 Values expandLrn(Expander &e) {
   int64_t size = e.getInt("size");
   if (e.rank(0) < 2 || size < 1)
@@ -177,6 +135,97 @@ Values expandGroupNorm(Expander &e) {
   // Opset 18 has a value for each group, and later ones for each channel.
   auto read = [&](unsigned i) { return e.reshape(e.wide(i), {groups, -1, 1}); };
   return {e.reshape(e.add(e.mul(normal, read(1)), read(2)), s)};
+}
+
+/// Adds each tap of each block to its place in the padded image.
+Values expandCol2Im(Expander &e) {
+  Sizes image = e.readInts(1), block = e.readInts(2);
+  size_t axes = image.size();
+  Sizes strides = e.getInts("strides", Sizes(axes, 1));
+  Sizes dilations = e.getInts("dilations", Sizes(axes, 1));
+  Sizes pads = e.getInts("pads", Sizes(2 * axes));
+  auto isSound = [](const Sizes &list, size_t count, int64_t least) {
+    return list.size() == count && llvm::all_of(list, [&](int64_t value) {
+             return value >= least && value <= INT32_MAX;
+           });
+  };
+  if (e.rank(0) != 3 || !isSound(image, axes, 0) || !isSound(block, axes, 1) ||
+      !isSound(strides, axes, 1) || !isSound(dilations, axes, 1) ||
+      !isSound(pads, 2 * axes, 0))
+    return e.fail(
+        "it has a malformed image, block, strides, dilations or padding");
+  Sizes padded, counts;
+  double volume = 1;
+  for (size_t i = 0; i < axes; ++i) {
+    padded.push_back(image[i] + pads[i] + pads[i + axes]);
+    int64_t room = padded[i] - (block[i] - 1) * dilations[i] - 1;
+    if (room < 0)
+      return e.fail("its block does not fit in its image");
+    counts.push_back(room / strides[i] + 1);
+    volume *= static_cast<double>(padded[i]);
+  }
+  if (volume > 0x1p40)
+    return e.fail("its image is too large");
+  ArrayRef<int64_t> s = e.shape(0);
+  int64_t taps = countElements(block);
+  if (s[1] % taps || s[2] != countElements(counts))
+    return e.fail("it cannot take {0} blocks of {1} from {2}",
+                  countElements(counts), taps, e.operand(0).getType());
+
+  Value places = e.integer(0);
+  for (size_t i = 0; i < axes; ++i) {
+    int64_t step = countElements(ArrayRef(padded).drop_front(i + 1));
+    auto later = static_cast<int64_t>(axes - 1 - i);
+    places = e.add(places, e.add(e.iota(block[i], later + std::ssize(image),
+                                        step * dilations[i]),
+                                 e.iota(counts[i], later, step * strides[i])));
+  }
+  Value x = e.wide(0);
+  Sizes rows = {s[0] * (s[1] / taps), taps * s[2]};
+  Value zeros = e.make(
+      "expand", {e.number(0, x), e.ints({rows[0], countElements(padded)})});
+  Value sums = e.make(
+      "foreign",
+      {zeros, e.make("expand", {e.reshape(places, rows[1]), e.ints(rows)}),
+       e.reshape(x, rows)},
+      {e.b.getNamedAttr("kind", e.b.getStringAttr("ScatterElements")),
+       e.b.getNamedAttr(
+           "parameters",
+           e.b.getDictionaryAttr(
+               {e.intAttr("axis", 1),
+                e.b.getNamedAttr("reduction", e.b.getStringAttr("add"))}))});
+  sums = e.reshape(sums, join({s[0], s[1] / taps, padded}));
+  for (size_t i = 0; i < axes; ++i)
+    sums =
+        e.slice(sums, static_cast<int64_t>(i) + 2, pads[i], pads[i] + image[i]);
+  return {sums};
+}
+
+/// BatchNormalization in training mode, which uses the batch's own statistics.
+Values expandBatchTraining(Expander &e) {
+  if (e.rank(0) < 2)
+    return e.fail("it needs a batch and channels");
+  Value x = e.wide(0);
+  Sizes others = {0};
+  for (int64_t axis = 2; axis < e.rank(0); ++axis)
+    others.push_back(axis);
+  auto read = [&](unsigned i) {
+    return e.cast(e.operand(i), getElementType(x));
+  };
+  Value mean = e.make("reduce_mean", {x, e.ints(others)}),
+        centred = e.sub(x, mean);
+  Value variance =
+      e.make("reduce_mean", {e.mul(centred, centred), e.ints(others)});
+  mean = e.reshape(mean, e.shape(0)[1]);
+  variance = e.reshape(variance, e.shape(0)[1]);
+  double momentum = e.getReal("momentum", 0.9);
+  auto blend = [&](unsigned i, Value now) {
+    return e.add(e.mul(read(i), e.number(momentum, x)),
+                 e.mul(now, e.number(1 - momentum, x)));
+  };
+  return {e.make("batch_norm", {x, read(1), read(2), mean, variance},
+                 e.keepAttributes(BatchNormOp::getOperationName())),
+          blend(3, mean), blend(4, variance)};
 }
 
 } // namespace amp::expansion

@@ -106,4 +106,37 @@ Values expandReverseSequence(Expander &e) {
                  e.intAttr("axis", time))};
 }
 
+/// Each place in the cache takes the update that lands on it, if one does.
+Values expandTensorScatter(Expander &e) {
+  std::optional<int64_t> axis = e.checkAxis(e.getInt("axis", -2), e.rank(0));
+  if (!axis)
+    return {};
+  Sizes shape = e.shape(0), wanted = shape;
+  int64_t length = e.rank(1) == e.rank(0) ? e.shape(1)[*axis] : 0;
+  wanted[*axis] = length;
+  if (*axis == 0 || e.shape(1) != ArrayRef(wanted) || length > shape[*axis])
+    return e.fail("it cannot write {0} into {1} along axis {2}",
+                  e.operand(1).getType(), e.operand(0).getType(), *axis);
+  if (length == 0)
+    return {e.operand(0)};
+  bool wraps = e.getString("mode") == "circular";
+  Value sources = e.iota(shape[*axis], e.rank(0) - 1 - *axis);
+  if (e.has(2)) {
+    // Looking a start up among those that fit checks it.
+    Value starts = wraps ? e.operand(2)
+                         : e.make("gather", {e.iota(shape[*axis] - length + 1),
+                                             e.operand(2)});
+    sources = e.sub(
+        sources, e.reshape(starts, join({shape[0], Sizes(e.rank(0) - 1, 1)})));
+  }
+  sources = e.make("mod", {sources, e.integer(shape[*axis])});
+  Value written = e.compare("less", sources, e.integer(length));
+  sources = e.make("expand",
+                   {e.where(written, sources, e.integer(0)), e.ints(shape)});
+  return {e.where(written,
+                  e.make("gather_elements", {e.operand(1), sources},
+                         e.intAttr("axis", *axis)),
+                  e.operand(0))};
+}
+
 } // namespace amp::expansion

@@ -83,23 +83,51 @@ Values expandDequantize(Expander &e) {
   return {e.mul(e.sub(e.cast(e.operand(0), real), zero), scale)};
 }
 
-Values expandIntegerProduct(Expander &e) {
-  bool convolves = e.op.getKind() == "ConvInteger";
-  auto centre = [&](unsigned index) {
-    Value value = e.cast(e.operand(index), e.b.getI32Type());
-    if (!e.has(index + 2))
-      return value;
-    Value zero = e.cast(e.operand(index + 2), e.b.getI32Type());
-    // A vector runs along the filters, or the left operand's rows.
-    if (e.rank(index + 2) == 1 && e.rank(index) > 1 &&
-        (convolves || index == 0))
-      zero = e.reshape(zero,
-                       join({-1, Sizes(convolves ? e.rank(index) - 1 : 1, 1)}));
-    return e.sub(value, zero);
+/// A scale or zero point of the left or right `factor`, as `element`. A vector
+/// runs along the filters, or the left factor's rows.
+static Value spreadOverFactor(Expander &e, unsigned index, unsigned factor,
+                              Type element) {
+  bool convolves = e.op.getKind().contains("Conv");
+  Value value = e.cast(e.operand(index), element);
+  if (e.rank(index) != 1 || e.rank(factor) < 2 || (!convolves && factor != 0))
+    return value;
+  return e.reshape(value,
+                   join({-1, Sizes(convolves ? e.rank(factor) - 1 : 1, 1)}));
+}
+
+/// The product in i32 of operand 0 and `rhs`, less their zero points.
+static Value multiplyIntegers(Expander &e, unsigned lhsZero, unsigned rhs,
+                              unsigned rhsZero) {
+  Type integer = e.b.getI32Type();
+  auto centre = [&](unsigned index, unsigned zero) {
+    Value value = e.cast(e.operand(index), integer);
+    return e.has(zero) ? e.sub(value, spreadOverFactor(e, zero, index, integer))
+                       : value;
   };
   DictionaryAttr window = e.op.getParametersAttr();
-  return {e.make(convolves ? "conv" : "matmul", {centre(0), centre(1)},
-                 window ? window.getValue() : ArrayRef<NamedAttribute>())};
+  return e.make(e.op.getKind().contains("Conv") ? "conv" : "matmul",
+                {centre(0, lhsZero), centre(rhs, rhsZero)},
+                window ? window.getValue() : ArrayRef<NamedAttribute>());
+}
+
+Values expandIntegerProduct(Expander &e) {
+  return {multiplyIntegers(e, 2, 1, 3)};
+}
+
+Values expandQuantizedProduct(Expander &e) {
+  Type real = e.b.getF32Type();
+  Value sums = multiplyIntegers(e, 2, 3, 5), scale = e.cast(e.operand(4), real);
+  if (e.op.getKind() == "QLinearConv") {
+    Sizes channels = join({-1, Sizes(std::max<int64_t>(e.rank(0) - 2, 0), 1)});
+    scale = e.reshape(scale, channels);
+    if (e.has(8))
+      sums = e.add(sums, e.reshape(e.operand(8), channels));
+  }
+  scale = e.div(e.mul(spreadOverFactor(e, 1, 0, real), scale),
+                spreadOverFactor(e, 6, 0, real));
+  // The cast to the result's type saturates.
+  return {e.add(e.make("round", e.mul(e.cast(sums, real), scale)),
+                spreadOverFactor(e, 7, 0, real))};
 }
 
 } // namespace amp::expansion

@@ -1,6 +1,7 @@
 // Pools that no typed op covers, and the inverse of one.
 #include "Expander.h"
 #include "amp/Dialect/Geometry.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 
@@ -90,8 +91,12 @@ Values expandMaxUnpool(Expander &e) {
   for (size_t i = 0; i < axes; ++i)
     shape[i + 2] =
         (shape[i + 2] - 1) * strides[i] + kernel[i] - pads[i] - pads[i + axes];
-  if (e.has(2))
-    shape = e.readInts(2);
+  if (e.has(2) && std::exchange(shape, e.readInts(2)) != e.readInts(2))
+    emitWarning(e.op.getLoc())
+        << describe(e.op)
+        << " counts its indices within output_shape, as ONNX Runtime does; "
+           "ONNX's reference counts them within the shape that its window "
+           "implies";
   Value x = e.operand(0);
   Value zeros =
       e.make("expand", {e.number(0, x), e.ints(countElements(shape))});

@@ -1,45 +1,11 @@
-"""The interpreter on ONNX's own test models, on control flow and on bad data."""
-
-import re
-import warnings
-from collections import defaultdict
+"""The interpreter on control flow and on bad data."""
 
 import numpy as np
 import onnx
 import pytest
 from evaluator import open_session
 from harness import build, noise, relative_l2, tool
-from onnx import TensorProto, compose, helper, numpy_helper
-from onnx.backend.test.case.node import collect_testcases
-
-# What docs/runtime.md lists as lacking, and where docs/codegen.md says that
-# ONNX's reference differs.
-LACKING = re.compile(
-    r"bitcast|causal_conv|col2im|deform_conv|_det_|_dft|stft|melweight|image_decoder"
-    r"|tfidf|qlinear|tensorscatter|training|sequence_map|antialias|not_larger"
-    r"|not_smaller|tf_crop|scan_sum|test_not_|downsample_scales_\w+_align_corners"
-    # The first is random. The second's indices ignore its output's shape.
-    r"|bernoulli|maxunpool_export_with_output_shape|expanded"
-)
-# FLOAT to BOOL, and FLOAT16 to UINT64.
-PLAIN = set(range(1, 14)) - {TensorProto.STRING}
-
-
-def list_node_cases():
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        cases = collect_testcases(None)
-    by_opset = defaultdict(list)
-    for case in cases:
-        graph, opsets = case.model.graph, case.model.opset_import
-        types = {v.type.tensor_type.elem_type for v in [*graph.input, *graph.output]}
-        standard = not any(opset.domain for opset in opsets)
-        if standard and types <= PLAIN and not LACKING.search(case.name):
-            by_opset[opsets[0].version].append(case)
-    return by_opset
-
-
-NODE_CASES = list_node_cases()
+from node_suite import ROUTES, run_model
 
 
 def run(folder, model, feeds, *args, status=0):
@@ -51,29 +17,6 @@ def run(folder, model, feeds, *args, status=0):
     said = tool(*command, status=status).stderr
     assert (folder / "out.npz").exists() == (status == 0)
     return (dict(np.load(folder / "out.npz")) if status == 0 else None), said
-
-
-@pytest.mark.parametrize("opset", sorted(NODE_CASES))
-def test_onnx_node_cases(opset, tmp_path):
-    """The cases of an opset lie side by side in one model, and share kernels."""
-    merged, feeds, expected = onnx.GraphProto(name="all"), {}, {}
-    for case in NODE_CASES[opset]:
-        graph = compose.add_prefix_graph(case.model.graph, f"{case.name}.")
-        merged.MergeFrom(graph)
-        inputs, outputs = case.data_sets[0]
-        for arrays, values, given in [
-            (feeds, graph.input, inputs),
-            (expected, graph.output, outputs),
-        ]:
-            for value, array in zip(values, given, strict=True):
-                is_proto = isinstance(array, TensorProto)
-                arrays[value.name] = numpy_helper.to_array(array) if is_proto else array
-    model = helper.make_model(merged, opset_imports=[helper.make_opsetid("", opset)])
-    actual, _ = run(tmp_path, model, feeds, "--interpret")
-    for name, array in expected.items():
-        np.testing.assert_allclose(
-            actual[name], array, rtol=2e-3, atol=2e-5, err_msg=name, strict=True
-        )
 
 
 STRUCTURES = {
@@ -117,11 +60,12 @@ STRUCTURES = {
 }
 
 
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("name", STRUCTURES)
-def test_what_no_plan_can_run_is_interpreted(name, tmp_path):
+def test_control_flow_and_sequences(name, route):
     model, feeds = build(STRUCTURES[name]), {"x": np.float32([1, 3, -2, 0.5, 4, 2, 1])}
-    actual, said = run(tmp_path, model, feeds)
-    assert "note: the model is interpreted op by op, since a plan cannot run" in said
+    actual, said = run_model(model, feeds, *ROUTES[route])
+    assert actual, said
     expected = open_session(model, optimize=False).run(list(actual), feeds)
     for got, wanted in zip(actual.values(), expected, strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-6, strict=True)

@@ -92,14 +92,14 @@ def test_low_inputs_and_outputs(mlp, dtype):
         assert 0 < relative_l2(got, want) < 3e-2
 
 
-def test_it_falls_back_to_the_interpreter(save, capfd):
+def test_a_routine_runs_on_the_host(save, capfd):
     path = save("g (float[n] x) => (int64[1,m] at) { [find] at = NonZero(x) }")
     session = Session(path, "cpu")
     for x in ([0, 1, 1], [1, 0, 0], [0]):
         at = session.run({"x": np.float32(x)})["at"]
         np.testing.assert_array_equal(at, np.nonzero(x), strict=True)
     (note,) = session.notes
-    assert "interpreted op by op" in note and "'find'" in note
+    assert note == "no plan ran; the host ran NonZero 'find'"
     assert capfd.readouterr() == ("", "")
 
 

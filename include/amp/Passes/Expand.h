@@ -6,6 +6,8 @@
 namespace amp {
 
 bool hasExpansion(ForeignOp op);
+/// Whether the expansion holds a product or a convolution.
+bool expandsToContraction(ForeignOp op);
 /// What the op's attributes ask for that its expansion lacks.
 std::optional<std::string> findExpansionObstacle(ForeignOp op);
 /// Whether the expansion needs this operand to be a constant.

@@ -2,6 +2,8 @@
 
 #include "Graph/OpKinds.h"
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Names.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -128,6 +130,27 @@ void padChannels(ImplicitLocOpBuilder &b, ConvOp conv) {
       makeConstant(b, padFilter(conv.getFilter(), padded)));
 }
 
+/// Runtimes disagree on this case, so it does not pass in silence.
+void warnOfFractionalSize(ResizeOp op) {
+  if (op.getCoordinateTransformationMode() != "align_corners" ||
+      !op.getScales() || isEmpty(op.getScales()))
+    return;
+  constexpr double kRoundingOfAScale = 1e-3;
+  for (auto [scale, from, to] :
+       llvm::zip(getReals(getConstant(op.getScales())), getShape(op.getInput()),
+                 getShape(op.getResult()))) {
+    double exact = scale * static_cast<double>(from);
+    if (to < 2 || std::abs(exact - static_cast<double>(to)) < kRoundingOfAScale)
+      continue;
+    emitWarning(op.getLoc())
+        << llvm::formatv("{0} aligns corners at the size {1}, as ONNX Runtime "
+                         "does; ONNX's reference aligns them at {2:F2}",
+                         describe(op), to, exact)
+               .str();
+    return;
+  }
+}
+
 } // namespace
 
 void prepare(func::FuncOp function, const CodegenOptions &options) {
@@ -141,6 +164,8 @@ void prepare(func::FuncOp function, const CodegenOptions &options) {
     } else if (isa<MaxOp, MinOp, SumOp, MeanOp>(op)) {
       if (op->getNumOperands() > kMaxOperands)
         splitVariadic(b, op);
+    } else if (auto resize = dyn_cast<ResizeOp>(op)) {
+      warnOfFractionalSize(resize);
     } else if (cuda && isLibraryCall(op)) {
       if (options.target.sm < kFirstSmWithBF16 &&
           getElementType(op->getResult(0)).isBF16())

@@ -52,6 +52,14 @@ ResizeTable makeResizeTable(Operation *resize, const ResizedAxis &axis) {
   auto op = cast<ResizeOp>(resize);
   ResizeTable table;
   table.taps = op.getMode() == "nearest" ? 1 : op.getMode() == "linear" ? 2 : 4;
+  bool isLinear = table.taps == 2;
+  // Antialiasing stretches the filter by as much as the axis shrinks.
+  double density = 1;
+  if (table.taps > 1 && op->hasAttr("antialias") && axis.outputSize > 0)
+    density = std::min(axis.scale, 1.0);
+  if (density < 1)
+    table.taps =
+        2 * static_cast<int64_t>(std::ceil((isLinear ? 1 : 2) / density));
   for (int64_t index = 0; index < axis.outputSize; ++index) {
     double x =
         findCoordinate(op.getCoordinateTransformationMode(), axis, index);
@@ -63,13 +71,14 @@ ResizeTable makeResizeTable(Operation *resize, const ResizedAxis &axis) {
     for (int64_t position = first; position < first + table.taps; ++position) {
       int64_t nearest =
           std::max<int64_t>(std::min(position, axis.inputSize - 1), 0);
-      double distance = std::abs(x - static_cast<double>(position));
+      double distance = std::abs(x - static_cast<double>(position)) * density;
       double weight = 1;
-      if (table.taps > 1 && op.getExcludeOutside() && nearest != position)
+      if (table.taps > 1 &&
+          (distance > 2 || (op.getExcludeOutside() && nearest != position)))
         weight = 0;
-      else if (table.taps == 2)
-        weight = 1 - distance;
-      else if (table.taps == 4)
+      else if (isLinear)
+        weight = std::max(1 - distance, 0.0);
+      else if (table.taps > 1)
         weight =
             rt::weighCubic(op.getCubicCoeffA().convertToDouble(), distance);
       table.positions.push_back(nearest);

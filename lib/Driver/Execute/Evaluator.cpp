@@ -15,17 +15,15 @@ static constexpr size_t kMostShapes = 1 << 16, kMostExpansions = 1 << 10;
 
 static constexpr const char *kNoKernel = "there is no kernel for this operator";
 
-/// Whether the operand's elements, and not its shape alone, decide the result's
-/// shape.
-static bool isParameter(Operation *op, size_t operand) {
+bool isParameter(Operation *op, size_t operand) {
   if (auto foreign = dyn_cast<ForeignOp>(op))
     return isExpansionParameter(foreign, operand);
   if (isa<PadOp>(op))
     return operand == 1 || operand == 3;
   if (isa<ResizeOp>(op))
     return operand > 1;
-  if (op->hasTrait<Reduction>() ||
-      isa<ReshapeOp, SqueezeOp, UnsqueezeOp, ExpandOp, TileOp, SliceOp>(op))
+  if (op->hasTrait<Reduction>() || isa<ReshapeOp, SqueezeOp, UnsqueezeOp,
+                                       ExpandOp, TileOp, SliceOp, SplitOp>(op))
     return operand > 0;
   return isa<ConstantOfShapeOp, RangeOp>(op);
 }

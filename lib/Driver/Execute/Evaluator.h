@@ -5,6 +5,10 @@
 
 namespace amp::exec {
 
+/// Whether the operand's elements, and not its shape alone, decide the result's
+/// shape.
+bool isParameter(mlir::Operation *op, size_t operand);
+
 class Evaluator {
 public:
   explicit Evaluator(mlir::MLIRContext &context) : kernels(context) {}

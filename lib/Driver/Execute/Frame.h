@@ -13,26 +13,37 @@ public:
 
   explicit Frame(Evaluator &evaluator, Watcher watcher = {})
       : evaluator(evaluator), watcher(watcher) {}
+  virtual ~Frame() = default;
 
   /// Gives the operands of the block's terminator.
-  Data run(mlir::Block &block, ArrayRef<Datum> arguments);
+  virtual Data run(mlir::Block &block, ArrayRef<Datum> arguments);
 
   /// The innermost op that is running, which after a failure is the culprit.
   mlir::Operation *current = nullptr;
 
+protected:
+  /// An op's regions go through `run`.
+  Data runOp(mlir::Operation &op, ArrayRef<Datum> operands);
+
+  Evaluator &evaluator;
+  llvm::DenseMap<mlir::Value, Datum> values;
+
 private:
   void findLastUses(mlir::Block &block);
   Data getOperands(mlir::Operation &op) const;
-  Data runOp(mlir::Operation &op, ArrayRef<Datum> operands);
   Data runLoop(LoopOp op, ArrayRef<Datum> operands);
   Data runScan(ScanOp op, ArrayRef<Datum> operands);
 
-  Evaluator &evaluator;
   Watcher watcher;
-  llvm::DenseMap<mlir::Value, Datum> values;
   /// The values that nothing needs after an op.
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value, 2>> expiring;
   llvm::DenseSet<mlir::Block *> surveyed;
 };
+
+/// Interpreter::run in a given frame. Every failure is reported.
+mlir::FailureOr<std::vector<TensorRef>> runFunction(Frame &frame,
+                                                    mlir::func::FuncOp function,
+                                                    ArrayRef<TensorRef> inputs,
+                                                    int threads);
 
 } // namespace amp::exec

@@ -48,6 +48,19 @@ Tensors toTensors(ArrayRef<Datum> data) {
   return tensors;
 }
 
+/// `culprit` is read once `body` has failed.
+FailureOr<Tensors> attempt(Operation *const &culprit, int threads,
+                           function_ref<Data()> body) {
+  rt::cpu::TeamSize team(threads);
+  try {
+    return toTensors(body());
+  } catch (const std::bad_alloc &) {
+    return emitCannotRun(culprit) << "out of host memory";
+  } catch (const std::exception &problem) {
+    return emitCannotRun(culprit) << StringRef(problem.what());
+  }
+}
+
 class CpuInterpreter final : public Interpreter {
 public:
   CpuInterpreter(MLIRContext &context, int threads)
@@ -72,17 +85,6 @@ public:
 
   FailureOr<Tensors> run(func::FuncOp function, ArrayRef<TensorRef> inputs,
                          Observer observer, Editor editor) override {
-    if (!function.getBody().hasOneBlock())
-      return function.emitError("cannot run a function that is not one block");
-    Data arguments;
-    for (unsigned i = 0; i < function.getNumArguments(); ++i) {
-      FailureOr<Datum> datum = bindValue(
-          function.getArgument(i), i < inputs.size() ? inputs[i] : nullptr,
-          function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
-      if (failed(datum))
-        return failure();
-      arguments.push_back(std::move(*datum));
-    }
     forgetIdleWeights();
     auto watch = [&](Operation *op, ArrayRef<Datum> operands, Data &results) {
       Tensors shown = showOperands(op, operands), produced = toTensors(results);
@@ -97,9 +99,7 @@ public:
     };
     Frame frame(evaluator,
                 observer || editor ? Frame::Watcher(watch) : nullptr);
-    frame.current = &function.front().back();
-    return attempt(frame.current,
-                   [&] { return frame.run(function.front(), arguments); });
+    return runFunction(frame, function, inputs, threads);
   }
 
   FailureOr<Tensors> evaluate(Operation *op,
@@ -113,7 +113,7 @@ public:
         return failure();
       data.push_back(std::move(*datum));
     }
-    return attempt(op, [&] {
+    return attempt(op, threads, [&] {
       Data results = evaluator.evaluate(op, data);
       results.resize(op->getNumResults());
       return results;
@@ -123,19 +123,6 @@ public:
   size_t getKernelCount() const override { return evaluator.getKernelCount(); }
 
 private:
-  /// `culprit` is read once `body` has failed.
-  FailureOr<Tensors> attempt(Operation *const &culprit,
-                             function_ref<Data()> body) const {
-    rt::cpu::TeamSize team(threads);
-    try {
-      return toTensors(body());
-    } catch (const std::bad_alloc &) {
-      return emitCannotRun(culprit) << "out of host memory";
-    } catch (const std::exception &problem) {
-      return emitCannotRun(culprit) << StringRef(problem.what());
-    }
-  }
-
   /// Ops read weights where they lie. An observer needs tensors, so each weight
   /// is copied for it once.
   Tensors showOperands(Operation *op, ArrayRef<Datum> operands) {
@@ -174,6 +161,25 @@ private:
 };
 
 } // namespace
+
+FailureOr<Tensors> runFunction(Frame &frame, func::FuncOp function,
+                               ArrayRef<TensorRef> inputs, int threads) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("cannot run a function that is not one block");
+  Data arguments;
+  for (unsigned i = 0; i < function.getNumArguments(); ++i) {
+    FailureOr<Datum> datum = bindValue(
+        function.getArgument(i), i < inputs.size() ? inputs[i] : nullptr,
+        function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
+    if (failed(datum))
+      return failure();
+    arguments.push_back(std::move(*datum));
+  }
+  frame.current = &function.front().back();
+  return attempt(frame.current, threads,
+                 [&] { return frame.run(function.front(), arguments); });
+}
+
 } // namespace amp::exec
 
 FailureOr<std::unique_ptr<amp::Interpreter>>

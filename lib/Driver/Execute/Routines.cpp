@@ -198,6 +198,17 @@ static Data runBitwise(const Call &call) {
                            kFunctions.lookup(kind)))};
 }
 
+static Data runBitCast(const Call &call) {
+  rt::Tensor bits = *toTensor(call[0]);
+  DType type = call.getResultType();
+  if (rt::byteWidth(type) != call[0].width())
+    fail("it cannot read {0} as {1}", rt::toString(bits.type),
+         rt::toString(type));
+  // A boolean must be 0 or 1.
+  bits.type = type == DType::Bool ? DType::U8 : type;
+  return {convert(Array(std::move(bits)), type)};
+}
+
 Routine findRoutine(ForeignOp op) {
   static const llvm::StringMap<Routine> kRoutines = {
       {"Acos", runFunction<::acos>},
@@ -206,6 +217,7 @@ Routine findRoutine(ForeignOp op) {
       {"Asinh", runFunction<::asinh>},
       {"Atan", runFunction<::atan>},
       {"Atanh", runFunction<::atanh>},
+      {"BitCast", runBitCast},
       {"BitShift", runBitwise},
       {"BitwiseAnd", runBitwise},
       {"BitwiseNot", runBitwise},

@@ -47,10 +47,10 @@ LogicalResult Program::load() {
 
 FailureOr<std::vector<TensorRef>> Program::run(ArrayRef<rt::Tensor> given) {
   std::vector<TensorRef> tensors;
-  if (interpreter) {
+  if (!executable) {
     for (const rt::Tensor &input : given)
       tensors.emplace_back(TensorRef(), &input);
-    return interpreter->run(function, tensors);
+    return staged ? staged->run(tensors) : interpreter->run(function, tensors);
   }
   auto results = executable->run(given);
   if (!results.ok())
@@ -71,6 +71,16 @@ Program::nameOutputs(ArrayRef<TensorRef> results) const {
                            [&](auto &output) { return output.name == name; }))
       outputs.push_back({name, *result});
   return outputs;
+}
+
+std::vector<std::string> Program::getNotes() const {
+  if (staged)
+    return staged->getNotes();
+  return executable ? executable->notes() : std::vector<std::string>();
+}
+
+const rt::Backend &Program::getLastBackend() const {
+  return staged && staged->ranOnHostAlone() ? *host : *backend;
 }
 
 FailureOr<rt::Backend *> Engine::openCpu() {
@@ -118,9 +128,9 @@ static std::optional<std::vector<rt::Port>> listInputs(func::FuncOp function) {
   return ports;
 }
 
-FailureOr<Program> Engine::interpret(func::FuncOp function,
-                                     std::vector<rt::Port> inputs,
-                                     StringRef obstacle) {
+/// Reports every op that not even the host can run.
+FailureOr<Program> Engine::prepareHost(func::FuncOp function,
+                                       std::vector<rt::Port> inputs) {
   if (!interpreter) {
     auto created = Interpreter::create(job.context, options.threads);
     if (failed(created))
@@ -129,19 +139,39 @@ FailureOr<Program> Engine::interpret(func::FuncOp function,
   }
   if (failed(interpreter->checkRunnable(function)) || failed(openCpu()))
     return failure();
-  std::vector<std::string> notes;
-  if (!obstacle.empty())
-    notes.push_back("the model is interpreted op by op, since a plan " +
-                    obstacle.str());
-  listener(*cpu, notes);
-
   Program program(job);
   program.inputs = std::move(inputs);
-  program.backend = cpu.get();
+  program.host = program.backend = cpu.get();
   program.interpreter = interpreter.get();
   program.function = function;
   for (unsigned i = 0; i < function.getNumResults(); ++i)
     program.outputNames.push_back(getOutputName(function, i));
+  return program;
+}
+
+FailureOr<Program> Engine::interpret(func::FuncOp function,
+                                     std::vector<rt::Port> inputs) {
+  FailureOr<Program> program = prepareHost(function, std::move(inputs));
+  if (succeeded(program))
+    listener(*cpu, {});
+  return program;
+}
+
+FailureOr<Program> Engine::stage(func::FuncOp function,
+                                 std::vector<rt::Port> inputs) {
+  FailureOr<Program> program = prepareHost(function, std::move(inputs));
+  if (failed(program))
+    return failure();
+  FailureOr<rt::Backend *> backend = openDevice();
+  if (failed(backend))
+    return failure();
+  if (!stager)
+    stager = Stager::create(job.context, **backend,
+                            {(*backend)->target(), job.options.exact,
+                             job.options.tf32, job.options.embedKernelIR},
+                            options.threads);
+  program->backend = *backend;
+  program->staged = stager->stage(function);
   return program;
 }
 
@@ -157,12 +187,13 @@ Program Engine::adopt(rt::Plan plan, rt::Backend *backend) {
 
 FailureOr<Program> Engine::compile(func::FuncOp function) {
   // Where the inputs are unfit, compiling says why.
-  if (auto inputs = listInputs(function);
-      inputs && options.device != rt::DeviceKind::Cuda) {
-    if (!options.interpret && failed(prepareForPlan(function)))
+  if (auto inputs = listInputs(function)) {
+    if (options.interpret)
+      return interpret(function, std::move(*inputs));
+    if (failed(prepareForPlan(function)))
       return failure();
-    if (auto obstacle = options.interpret ? "" : findPlanObstacle(function))
-      return interpret(function, std::move(*inputs), *obstacle);
+    if (findPlanObstacle(function))
+      return stage(function, std::move(*inputs));
   }
   FailureOr<rt::Backend *> backend = openDevice();
   if (failed(backend))

@@ -1,8 +1,10 @@
-// Makes a model ready to run: as a plan on a device, or in the interpreter.
+// Makes a model ready to run: as one plan on a device, as plans with the host
+// between them, or in the interpreter.
 #pragma once
 
 #include "Execute/Interpreter.h"
 #include "Samples.h"
+#include "Session/Staging.h"
 #include "amp/Runtime/Backend.h"
 
 namespace amp {
@@ -17,12 +19,18 @@ public:
   mlir::FailureOr<std::vector<TensorRef>> run(llvm::ArrayRef<rt::Tensor> given);
   /// Names what `run` gave, leaving out what is no tensor, with a warning.
   std::vector<NamedTensor> nameOutputs(llvm::ArrayRef<TensorRef> results) const;
+  /// The slower routes that the last run took.
+  std::vector<std::string> getNotes() const;
+  /// `backend`, unless the last run was on the host alone.
+  const rt::Backend &getLastBackend() const;
 
   std::vector<rt::Port> inputs;
   rt::Backend *backend = nullptr;
-  /// Null for the interpreter, and the executable until it is loaded.
+  /// Null unless the model is one plan, and the executable until it is loaded.
   std::shared_ptr<const rt::Plan> plan;
   std::unique_ptr<rt::Executable> executable;
+  /// Null unless the model is cut into pieces.
+  std::unique_ptr<StagedFunction> staged;
 
 private:
   friend class Engine;
@@ -30,6 +38,7 @@ private:
 
   Job *job;
   std::vector<std::string> outputNames;
+  const rt::Backend *host = nullptr;
   Interpreter *interpreter = nullptr;
   mlir::func::FuncOp function;
 };
@@ -54,9 +63,12 @@ public:
 
 private:
   mlir::FailureOr<rt::Backend *> openCpu();
+  mlir::FailureOr<Program> prepareHost(mlir::func::FuncOp function,
+                                       std::vector<rt::Port> inputs);
   mlir::FailureOr<Program> interpret(mlir::func::FuncOp function,
-                                     std::vector<rt::Port> inputs,
-                                     llvm::StringRef obstacle);
+                                     std::vector<rt::Port> inputs);
+  mlir::FailureOr<Program> stage(mlir::func::FuncOp function,
+                                 std::vector<rt::Port> inputs);
   Program adopt(rt::Plan plan, rt::Backend *backend);
 
   Job &job;
@@ -66,6 +78,7 @@ private:
   /// Why CUDA could not be opened, once that has been tried.
   std::optional<std::string> excuse;
   std::unique_ptr<Interpreter> interpreter;
+  std::unique_ptr<Stager> stager;
 };
 
 bool isSavedPlan(llvm::StringRef path);

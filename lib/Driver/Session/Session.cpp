@@ -1,14 +1,12 @@
 #include "amp/Driver/Session.h"
 
+#include "Session/DerivedWeights.h"
 #include "Session/Engine.h"
 #include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/SpanKernel.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Passes/Passes.h"
-#include "mlir/IR/BuiltinDialect.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
-#include "llvm/ADT/StringSet.h"
 
 #include <list>
 
@@ -16,37 +14,6 @@ using namespace mlir;
 using namespace amp;
 
 namespace {
-/// A resource lives as long as its context, so each compilation would leave
-/// behind the weights that it padded or converted. This frees them.
-class DerivedWeights {
-public:
-  explicit DerivedWeights(MLIRContext &context)
-      : manager(DenseResourceElementsHandle::getManagerInterface(&context)
-                    .getBlobManager()) {}
-  DerivedWeights(const DerivedWeights &) = delete;
-  ~DerivedWeights() {
-    for (const std::string &key : keys)
-      manager.update(key, AsmResourceBlob());
-  }
-
-  /// Owns the resources that `work` makes.
-  void adoptFrom(function_ref<void()> work) {
-    llvm::StringSet<> before;
-    manager.getBlobMap(
-        [&](const auto &blobs) { before.insert_range(blobs.keys()); });
-    work();
-    manager.getBlobMap([&](const auto &blobs) {
-      for (StringRef key : blobs.keys())
-        if (!before.contains(key))
-          keys.push_back(key.str());
-    });
-  }
-
-private:
-  DialectResourceBlobManager &manager;
-  std::vector<std::string> keys;
-};
-
 /// Where a model runs, and why not elsewhere.
 struct Placement {
   rt::DeviceKind device = rt::DeviceKind::Cpu;
@@ -288,8 +255,12 @@ SessionState CachingSession::getState() const {
   const Placement &where = cache.empty() ? placement : cache.front().placement;
   SessionState state{inputs,           outputs,     where.device,
                      where.deviceName, where.notes, compilations};
-  if (!cache.empty() && cache.front().program->executable)
-    llvm::append_range(state.notes, cache.front().program->executable->notes());
+  if (cache.empty())
+    return state;
+  const Program &program = *cache.front().program;
+  state.device = program.getLastBackend().target().kind;
+  state.deviceName = program.getLastBackend().description();
+  llvm::append_range(state.notes, program.getNotes());
   return state;
 }
 

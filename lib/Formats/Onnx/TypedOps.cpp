@@ -113,6 +113,10 @@ bool onnx_format::buildTypedOp(const onnx::NodeProto &node, int version,
   NamedAttrList attributes;
   for (const onnx::AttributeProto &attribute : node.attribute()) {
     StringRef key = attribute.name();
+    // Only an expansion can run this.
+    if (key == "coordinate_transformation_mode" &&
+        attribute.s() == "tf_crop_and_resize")
+      return false;
     if (llvm::is_contained(name.getAttributeNames(), key))
       attributes.set(key, importAttribute(attribute, builder.getContext()));
     else if (llvm::is_contained(mapping.formerAttributes, key)
