@@ -1,4 +1,5 @@
 target_sources(AmpPasses PRIVATE
+  DeformConv.cpp
   Einsum.cpp
   Expand.cpp
   Expander.cpp

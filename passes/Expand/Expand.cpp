@@ -29,6 +29,7 @@ static const ExpansionEntry *findExpansion(ForeignOp op) {
       {"CumProd", {expandCumulative, 2, {1}}},
       {"CumSum", {expandCumulative, 2, {1}}},
       {"DFT", {expandDft, 1, {1, 2}, true}},
+      {"DeformConv", {expandDeformConv, 3, {}, true}},
       {"DepthToSpace", {expandDepthToSpace}},
       {"DequantizeLinear", {expandDequantize, 2}},
       {"Dropout", {expandDropout, 1, {1, 2}}},

@@ -18,6 +18,12 @@ Sizes join(std::initializer_list<ArrayRef<int64_t>> parts) {
   return all;
 }
 
+bool isSound(ArrayRef<int64_t> list, int64_t count, int64_t least) {
+  return std::ssize(list) == count && llvm::all_of(list, [&](int64_t value) {
+           return value >= least && value <= INT32_MAX;
+         });
+}
+
 Value Expander::wide(unsigned index) {
   Value value = operand(index);
   return isLow(getElementType(value)) ? cast(value, b.getF32Type()) : value;

@@ -16,6 +16,9 @@ using Values = llvm::SmallVector<Value>;
 
 int64_t countElements(ArrayRef<int64_t> sizes);
 Sizes join(std::initializer_list<ArrayRef<int64_t>> parts);
+/// Whether there are `count` values, each at least `least` and safe to
+/// multiply.
+bool isSound(ArrayRef<int64_t> list, int64_t count, int64_t least);
 
 class Expander : public Parameters {
 public:
@@ -97,8 +100,8 @@ using Expansion = Values(Expander &);
 
 Expansion expandEinsum, expandRecurrence;
 Expansion expandDft, expandStft, expandCausalConv;
-Expansion expandCol2Im, expandBatchTraining, expandTensorScatter,
-    expandQuantizedProduct;
+Expansion expandCol2Im, expandDeformConv, expandBatchTraining,
+    expandTensorScatter, expandQuantizedProduct;
 Expansion expandConvTranspose, expandDepthToSpace, expandSpaceToDepth,
     expandResize, expandLrn, expandGroupNorm;
 Expansion expandLpPool, expandMaxPool, expandMaxUnpool;

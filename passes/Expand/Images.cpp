@@ -29,11 +29,6 @@ Values expandConvTranspose(Expander &e) {
   Sizes pads = e.getInts("pads", Sizes(2 * axes));
   Sizes extra = e.getInts("output_padding", Sizes(axes));
   Sizes wanted = e.getInts("output_shape");
-  auto isSound = [](const Sizes &list, int64_t count, int64_t least) {
-    return std::ssize(list) == count && llvm::all_of(list, [&](int64_t value) {
-             return value >= least && value <= INT32_MAX;
-           });
-  };
   wanted = ArrayRef(wanted).take_back(axes).vec();
   if (!isSound(strides, axes, 1) || !isSound(dilations, axes, 1) ||
       !isSound(pads, 2 * axes, 0) || !isSound(extra, axes, 0) ||
@@ -140,15 +135,10 @@ Values expandGroupNorm(Expander &e) {
 /// Adds each tap of each block to its place in the padded image.
 Values expandCol2Im(Expander &e) {
   Sizes image = e.readInts(1), block = e.readInts(2);
-  size_t axes = image.size();
+  int64_t axes = std::ssize(image);
   Sizes strides = e.getInts("strides", Sizes(axes, 1));
   Sizes dilations = e.getInts("dilations", Sizes(axes, 1));
   Sizes pads = e.getInts("pads", Sizes(2 * axes));
-  auto isSound = [](const Sizes &list, size_t count, int64_t least) {
-    return list.size() == count && llvm::all_of(list, [&](int64_t value) {
-             return value >= least && value <= INT32_MAX;
-           });
-  };
   if (e.rank(0) != 3 || !isSound(image, axes, 0) || !isSound(block, axes, 1) ||
       !isSound(strides, axes, 1) || !isSound(dilations, axes, 1) ||
       !isSound(pads, 2 * axes, 0))
@@ -156,7 +146,7 @@ Values expandCol2Im(Expander &e) {
         "it has a malformed image, block, strides, dilations or padding");
   Sizes padded, counts;
   double volume = 1;
-  for (size_t i = 0; i < axes; ++i) {
+  for (int64_t i = 0; i < axes; ++i) {
     padded.push_back(image[i] + pads[i] + pads[i + axes]);
     int64_t room = padded[i] - (block[i] - 1) * dilations[i] - 1;
     if (room < 0)
@@ -173,12 +163,12 @@ Values expandCol2Im(Expander &e) {
                   countElements(counts), taps, e.operand(0).getType());
 
   Value places = e.integer(0);
-  for (size_t i = 0; i < axes; ++i) {
+  for (int64_t i = 0; i < axes; ++i) {
     int64_t step = countElements(ArrayRef(padded).drop_front(i + 1));
-    auto later = static_cast<int64_t>(axes - 1 - i);
-    places = e.add(places, e.add(e.iota(block[i], later + std::ssize(image),
-                                        step * dilations[i]),
-                                 e.iota(counts[i], later, step * strides[i])));
+    int64_t later = axes - 1 - i;
+    places =
+        e.add(places, e.add(e.iota(block[i], later + axes, step * dilations[i]),
+                            e.iota(counts[i], later, step * strides[i])));
   }
   Value x = e.wide(0);
   Sizes rows = {s[0] * (s[1] / taps), taps * s[2]};
@@ -195,9 +185,8 @@ Values expandCol2Im(Expander &e) {
                {e.intAttr("axis", 1),
                 e.b.getNamedAttr("reduction", e.b.getStringAttr("add"))}))});
   sums = e.reshape(sums, join({s[0], s[1] / taps, padded}));
-  for (size_t i = 0; i < axes; ++i)
-    sums =
-        e.slice(sums, static_cast<int64_t>(i) + 2, pads[i], pads[i] + image[i]);
+  for (int64_t i = 0; i < axes; ++i)
+    sums = e.slice(sums, i + 2, pads[i], pads[i] + image[i]);
   return {sums};
 }
 

@@ -6,6 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cases import TOLERANCES, Case, write_case
+from evaluator import open_session
+from harness import build as build_text
+from harness import noise
+from node_suite import run_model
 from runner import run_case
 
 
@@ -62,6 +66,34 @@ def recurrences(g):
         g(op, g.x(5, 3, 6), *weights, *rest, count=count, hidden_size=4, **attributes)
 
 
+def resampling(g):
+    g.opset = 19
+    image = g.x(1, 2, 9, 11)
+    for mode in ("linear", "cubic"):
+        g("Resize", image, "", "", [1, 2, 4, 15], mode=mode, antialias=1)
+    for policy in ("not_larger", "not_smaller"):
+        options = {"axes": [2, 3], "keep_aspect_ratio_policy": policy}
+        g("Resize", image, "", "", [5, 7], mode="linear", **options)
+    region = g.reals([0, 0, 0.125, -0.25, 1, 1, 0.875, 0.75])
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize"}
+    for mode in ("nearest", "linear"):
+        g("Resize", image, region, "", [1, 2, 5, 7], mode=mode, **crop)
+    window = {"strides": [2, 1], "pads": [1, 0, 1, 2], "dilations": [1, 2]}
+    g("Col2Im", g.x(2, 12, 24), [6, 6], [2, 3], strides=[2, 1], pads=[1, 0, 1, 2])
+    offsets, mask = g.x(2, 24, 4, 6), g.x(2, 12, 4, 6)
+    filters = [g.x(2, 4, 6, 8), g.weight(6, 2, 2, 3), offsets, g.weight(6), mask]
+    g("DeformConv", *filters, group=2, offset_group=2, **window)
+
+
+def signals(g):
+    g.opset = 17
+    signal = g.x(2, 12, 3, 2)
+    for length in (7, 16):
+        g("DFT", signal, g.feed(np.array(length)), axis=1)
+    g("DFT", signal, axis=-2, inverse=1)
+    g("STFT", g.x(2, 40, 1), g.feed(np.array(5)), g.weight(16))
+
+
 def function_bodies(g):
     g("Attention", g.x(2, 4, 5, 8), g.x(2, 2, 5, 8), g.x(2, 2, 5, 8), is_causal=1)
     x = g.x(3, 7)
@@ -112,6 +144,33 @@ def test_an_expansion_compiles_for_cuda(build, tmp_path, monkeypatch):
     monkeypatch.setenv("AMP_CUDA_LIBRARY_PATH", str(double))
     monkeypatch.setenv("AMP_DOUBLE_SM", "80")
     check(build, "f32", ["--device", "cuda", "--embed-kernel-ir"], tmp_path)
+
+
+@pytest.mark.parametrize("build", [resampling, signals])
+def test_options_that_the_node_tests_leave_out(build, tmp_path):
+    check(build, "f32", ["--device", "cpu"], tmp_path)
+
+
+def test_a_quantized_convolution_with_a_scale_for_each_filter():
+    model = build_text(
+        """g (uint8[2, 4, 6, 5] x) => (uint8[] y) {
+        y = QLinearConv <group = 2, pads = [1, 0, 1, 1]>
+            (x, xs, xz, w, ws, wz, ys, yz, b)
+    }""",
+        xs=np.float32(0.02),
+        xz=np.uint8(120),
+        ys=np.float32(0.11),
+        yz=np.uint8(131),
+        w=(noise(6, 2, 3, 2) * 60 + 128).astype(np.uint8),
+        ws=np.float32([1, 2, 3, 4, 5, 6]) / 97,
+        wz=np.full(6, 127, np.uint8),
+        b=np.int32([900, -700, 0, 50, -3000, 11]),
+    )
+    feeds = {"x": np.random.default_rng(0).integers(0, 256, (2, 4, 6, 5), np.uint8)}
+    outputs, said = run_model(model, feeds, "--device", "cpu")
+    assert outputs, said
+    (expected,) = open_session(model, optimize=False).run(None, feeds)
+    np.testing.assert_array_equal(outputs["y"], expected, strict=True)
 
 
 def test_routines(tmp_path):

@@ -4,15 +4,16 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from node_suite import ROUTES, find_fault, load_node_cases, run_cases
+from node_suite import ROUTES, find_fault, load_node_cases, merge, run_cases, run_model
+from onnx import TensorProto, helper
 from operator_table import PAGE, write_page
 
 
-def group(fate):
+def group(fate, since=0):
     """Cases of the same opsets run as one model, which costs far less than many."""
     groups = defaultdict(list)
     for case in load_node_cases():
-        if case.fate == fate:
+        if case.fate == fate and dict(case.opsets).get("", 0) >= since:
             name = "+".join(f"{domain or 'onnx'}-{v}" for domain, v in case.opsets)
             groups[name].append(case)
     return pytest.mark.parametrize("cases", groups.values(), ids=groups.keys())
@@ -32,6 +33,28 @@ def test_stored_outputs(cases, route):
     assert ("running on the GPU" in said) == (route == "cuda")
     assert "op by op" not in said
     assert "warning" not in said
+
+
+@group("passes", since=7)
+def test_stored_outputs_where_shapes_are_known_only_at_run_time(cases):
+    """Each input is reshaped to sizes from data, so its op is planned in a piece."""
+    model, feeds, nodes = merge(cases), {}, []
+    given = {name: array for case in cases for name, array in case.feeds.items()}
+    for value in list(model.graph.input):
+        name, sizes = value.name, f"{value.name}.sizes"
+        value.name = f"{name}.given"
+        feeds |= {value.name: given[name], sizes: np.int64(given[name].shape)}
+        model.graph.input.append(
+            helper.make_tensor_value_info(sizes, TensorProto.INT64, [given[name].ndim])
+        )
+        nodes.append(helper.make_node("Reshape", [value.name, sizes], [name]))
+    nodes += model.graph.node
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    outputs, said = run_model(model, feeds, *ROUTES["cpu"])
+    assert outputs, said
+    assert not list(filter(None, (find_fault(case, outputs) for case in cases)))
+    assert "op by op" not in said
 
 
 @pytest.mark.parametrize("route", ["cpu", "cuda"])

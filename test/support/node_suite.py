@@ -25,7 +25,7 @@ ROUTES = {
 # The cases that do not pass, by what happens instead. The tests hold each to that.
 EXCEPTIONS = {
     "refused": re.compile(
-        r"adagrad|adam|momentum|ai_onnx_ml|deform_conv|^det_|flexattention(?!.*expanded)"
+        r"adagrad|adam|momentum|ai_onnx_ml|^det_|flexattention(?!.*expanded)"
         r"|image_decoder|melweightmatrix|^scan_sum|tfidf|^training_dropout(?!_zero)"
     ),
     # The stored outputs are not ONNX Runtime's, which amp-run gives with a warning.
