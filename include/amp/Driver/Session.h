@@ -28,9 +28,9 @@ struct SessionState {
   /// Where the last run was, or else where plans would run.
   rt::DeviceKind device = rt::DeviceKind::Cpu;
   std::string deviceName;
-  /// The slower routes taken: no GPU, the interpreter, or a library's refusal.
+  /// The slower routes taken: no GPU, ops on the host, or a library's refusal.
   std::vector<std::string> notes;
-  /// How many times the model has been compiled.
+  /// How many sets of input shapes the model has been compiled for.
   size_t compilations = 0;
 };
 

@@ -43,7 +43,7 @@ private:
   mlir::func::FuncOp function;
 };
 
-/// Holds the devices and the interpreter that a job's programs share. Every
+/// Holds the devices and the host's kernels that a job's programs share. Every
 /// failure is reported.
 class Engine {
 public:

@@ -35,7 +35,8 @@ struct Specialization {
   OwningOpRef<ModuleOp> checked, compiled;
   func::FuncOp function;
   std::optional<Program> program;
-  Placement placement;
+  /// Why it does not run on another device.
+  std::vector<std::string> notes;
 };
 
 class CachingSession final : public Session {
@@ -118,7 +119,7 @@ LogicalResult CachingSession::openSavedPlan() {
     outputs.push_back({port.name, port.type, port.dims});
   Specialization &only = cache.emplace_front(job.context, std::move(shapes));
   only.program = std::move(*program);
-  only.placement = placement;
+  only.notes = placement.notes;
   return success();
 }
 
@@ -205,7 +206,7 @@ LogicalResult CachingSession::compile(const Sample &sample,
   made.compiled = made.checked->clone();
   made.weights.adoptFrom(
       [&] { made.program = engine.compile(findEntry(*made.compiled)); });
-  made.placement = placement;
+  made.notes = placement.notes;
   return success(made.program.has_value());
 }
 
@@ -252,14 +253,15 @@ CachingSession::run(std::vector<NamedTensor> arrays) {
 }
 
 SessionState CachingSession::getState() const {
-  const Placement &where = cache.empty() ? placement : cache.front().placement;
-  SessionState state{inputs,           outputs,     where.device,
-                     where.deviceName, where.notes, compilations};
+  SessionState state{inputs,           outputs,
+                     placement.device, placement.deviceName,
+                     placement.notes,  compilations};
   if (cache.empty())
     return state;
   const Program &program = *cache.front().program;
   state.device = program.getLastBackend().target().kind;
   state.deviceName = program.getLastBackend().description();
+  state.notes = cache.front().notes;
   llvm::append_range(state.notes, program.getNotes());
   return state;
 }
