@@ -1,4 +1,5 @@
 target_sources(AmpPasses PRIVATE
+  DeformConv.cpp
   Einsum.cpp
   Expand.cpp
   Expander.cpp
@@ -6,4 +7,6 @@ target_sources(AmpPasses PRIVATE
   Indexing.cpp
   Numeric.cpp
   Pools.cpp
-  Recurrent.cpp)
+  Recurrent.cpp
+  Resize.cpp
+  Signals.cpp)
