@@ -5,6 +5,7 @@ amp_mlir_library(AmpDriver
   OutputFiles.cpp
   Run.cpp
   Samples.cpp
+  Staging.cpp
   LINK AmpCodegen AmpNumPy AmpOnnx AmpPasses AmpRuntime AmpTensorFlow AmpTorch MLIRParser
        nlohmann_json::nlohmann_json)
 target_include_directories(AmpDriver PRIVATE .)

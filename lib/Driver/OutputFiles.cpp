@@ -1,12 +1,11 @@
 #include "OutputFiles.h"
 
 #include "Diagnostics.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Signals.h"
 
 #include <cstdio>
 #include <fcntl.h>
 #include <filesystem>
+#include <unistd.h>
 
 using namespace mlir;
 using namespace amp;
@@ -36,17 +35,8 @@ static bool replaces(StringRef output, StringRef other) {
 }
 
 OutputFiles::~OutputFiles() {
-  for (Staged &file : staged) {
-    if (file.stream) {
-      file.stream->flush();
-      file.stream->clear_error();
-    }
-    std::error_code ignored;
-    if (!file.temporary.empty()) {
-      fs::remove_all(file.temporary, ignored);
-      llvm::sys::DontRemoveFileOnSignal(file.temporary);
-    }
-  }
+  for (Staged &file : staged)
+    (void)file.close();
 }
 
 LogicalResult OutputFiles::fail(StringRef path, const Twine &cause) {
@@ -84,26 +74,33 @@ LogicalResult OutputFiles::declareOutput(StringRef path, bool isFolder) {
   return success();
 }
 
-OutputFiles::Staged &OutputFiles::stage(StringRef path) {
-  Staged &file = staged.emplace_back(path.str(), resolve(path));
+OutputFiles::Staged *OutputFiles::stage(StringRef path) {
+  Staged file{path.str(), resolve(path)};
   if (!isStream(path)) {
-    SmallString<32> name;
-    llvm::sys::fs::createUniquePath(".amp-%%%%%%%%%%%%", name,
-                                    /*MakeAbsolute=*/false);
-    file.temporary = fs::path(file.destination).replace_filename(name.c_str());
-    llvm::sys::RemoveFileOnSignal(file.temporary);
+    std::error_code problem;
+    file.folder = std::make_unique<StagingFolder>(
+        fs::path(file.destination).parent_path(), problem);
+    if (problem) {
+      (void)fail(path, problem.message());
+      return nullptr;
+    }
+    file.temporary = file.folder->getPath() + "/new";
   }
-  return file;
+  return &staged.emplace_back(std::move(file));
 }
 
 raw_ostream *OutputFiles::open(StringRef path) {
+  Staged *file = stage(path);
+  if (!file)
+    return nullptr;
   std::error_code problem;
-  Staged &file = stage(path);
-  file.stream = std::make_unique<llvm::raw_fd_ostream>(
-      file.temporary.empty() ? path : file.temporary, problem);
+  auto stream = std::make_unique<llvm::raw_fd_ostream>(
+      file->folder ? file->temporary : path, problem);
   if (problem)
     (void)fail(path, problem.message());
-  return problem ? nullptr : file.stream.get();
+  else
+    file->stream = std::move(stream);
+  return file->stream.get();
 }
 
 std::optional<std::string> OutputFiles::stageFile(StringRef path) {
@@ -111,7 +108,8 @@ std::optional<std::string> OutputFiles::stageFile(StringRef path) {
     (void)fail(path, "it must be a regular file");
     return std::nullopt;
   }
-  return stage(path).temporary;
+  Staged *file = stage(path);
+  return file ? std::optional(file->temporary) : std::nullopt;
 }
 
 std::optional<std::string> OutputFiles::stageFolder(StringRef path) {
@@ -124,30 +122,87 @@ std::optional<std::string> OutputFiles::stageFolder(StringRef path) {
   return temporary;
 }
 
-LogicalResult OutputFiles::commit() {
-  std::error_code problem;
-  for (Staged &file : staged) {
-    if (file.stream) {
-      file.stream->flush();
-      if (file.stream->has_error())
-        return fail(file.path, file.stream->error().message());
+/// A network's file system may tell of a full disk only now.
+std::error_code OutputFiles::Staged::close() {
+  if (!stream)
+    return {};
+  if (path == "-")
+    stream->flush();
+  else
+    stream->close();
+  std::error_code problem = stream->error();
+  // Otherwise its destructor ends the process.
+  stream->clear_error();
+  stream.reset();
+  return problem;
+}
+
+static bool swapPlaces(const std::string &a, const std::string &b) {
+  return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) ==
+         0;
+}
+
+std::error_code OutputFiles::Staged::place() {
+  std::error_code problem, ignored;
+  if (swapPlaces(temporary, destination)) {
+    earlier = temporary;
+  } else {
+    // There is nothing to swap with, or the file system cannot. A second link
+    // keeps the earlier file without leaving its place empty.
+    std::string aside = folder->getPath() + "/old";
+    if (fs::exists(fs::symlink_status(destination, ignored))) {
+      if (link(destination.c_str(), aside.c_str()) != 0)
+        fs::rename(destination, aside, problem);
+      if (problem)
+        return problem;
+      earlier = aside;
     }
-    if (fs::is_directory(file.destination, problem) &&
-        !fs::is_directory(file.temporary, problem))
+    fs::rename(temporary, destination, problem);
+  }
+  isPlaced = !problem;
+  return problem;
+}
+
+std::error_code OutputFiles::Staged::takeBack() {
+  std::error_code problem;
+  if (isPlaced && earlier == temporary)
+    return swapPlaces(temporary, destination)
+               ? problem
+               : std::error_code(errno, std::generic_category());
+  if (isPlaced)
+    fs::rename(destination, temporary, problem);
+  if (!problem && !earlier.empty())
+    fs::rename(earlier, destination, problem);
+  return problem;
+}
+
+LogicalResult OutputFiles::commit() {
+  // A pipe may take any time to drain, so this part can be interrupted.
+  for (Staged &file : staged) {
+    if (std::error_code problem = file.close())
+      return fail(file.path, problem.message());
+    if (std::error_code ignored; file.folder &&
+                                 fs::is_directory(file.destination, ignored) &&
+                                 !fs::is_directory(file.temporary, ignored))
       return fail(file.path, "it is a folder");
   }
-  for (Staged &file : staged) {
-    if (file.temporary.empty())
-      continue;
-    // A folder cannot be renamed over another, but they can swap places.
-    bool swap = fs::is_directory(file.temporary, problem) &&
-                fs::exists(file.destination, problem);
-    if (renameat2(AT_FDCWD, file.temporary.c_str(), AT_FDCWD,
-                  file.destination.c_str(), swap ? RENAME_EXCHANGE : 0) != 0)
-      return fail(file.path, std::generic_category().message(errno));
-    fs::remove_all(file.temporary, problem);
-    llvm::sys::DontRemoveFileOnSignal(file.temporary);
+  std::vector<std::pair<std::string, std::string>> failures;
+  {
+    Uninterrupted whole;
+    for (Staged &file : staged)
+      if (file.folder && failures.empty())
+        if (std::error_code problem = file.place())
+          failures.emplace_back(file.path, problem.message());
+    for (Staged &file : llvm::reverse(staged))
+      if (!failures.empty() && file.takeBack() && !file.earlier.empty()) {
+        file.folder->keep();
+        failures.emplace_back(file.path, "the earlier one could not be put "
+                                         "back, and is now '" +
+                                             file.earlier + "'");
+      }
+    staged.clear();
   }
-  staged.clear();
-  return success();
+  for (const auto &[path, cause] : failures)
+    (void)fail(path, cause);
+  return success(failures.empty());
 }

@@ -1,13 +1,15 @@
 // Outputs that appear whole or not at all, and never replace an input.
 #pragma once
 
+#include "Staging.h"
 #include "mlir/IR/MLIRContext.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace amp {
 
 /// Each output is written beside its place, and moved there by `commit`. What
-/// is not committed is removed. Every failure is reported.
+/// is not committed is removed, also if a signal ends the process. Every
+/// failure is reported.
 class OutputFiles {
 public:
   explicit OutputFiles(mlir::MLIRContext &context) : context(context) {}
@@ -31,12 +33,23 @@ public:
   std::optional<std::string> stageFile(llvm::StringRef path);
   std::optional<std::string> stageFolder(llvm::StringRef path);
 
+  /// Moves all of them into place, or none. It closes the streams.
   mlir::LogicalResult commit();
 
 private:
   struct Staged {
     std::string path, destination, temporary;
+    /// Holds `temporary`, and whatever a writer puts beside that. A device or a
+    /// pipe has neither.
+    std::unique_ptr<StagingFolder> folder;
     std::unique_ptr<llvm::raw_fd_ostream> stream;
+    /// Where the earlier output has gone, once it has.
+    std::string earlier;
+    bool isPlaced = false;
+
+    std::error_code close();
+    std::error_code place();
+    std::error_code takeBack();
   };
 
   mlir::LogicalResult fail(llvm::StringRef path, const llvm::Twine &cause);
@@ -44,7 +57,8 @@ private:
     refused = true;
     return fail(path, cause);
   }
-  Staged &stage(llvm::StringRef path);
+  /// Null after reporting why not.
+  Staged *stage(llvm::StringRef path);
 
   mlir::MLIRContext &context;
   std::vector<std::string> inputs, outputs;

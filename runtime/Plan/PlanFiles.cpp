@@ -4,6 +4,10 @@
 #include "Plan/FileIo.h"
 #include "Plan/PlanJson.h"
 #include "Plan/Safetensors.h"
+#include "amp/Formats/Limits.h"
+#include "amp/Runtime/StrayFiles.h"
+
+#include <set>
 
 namespace amp::rt {
 namespace {
@@ -16,19 +20,41 @@ Status writeText(const std::filesystem::path &path, std::string_view text) {
   return writeFile(path, {&text, 1});
 }
 
+/// Neither JSON nor PTX starts as a stray file does.
+Expected<std::string> readText(const std::filesystem::path &path) {
+  Expected<std::string> text = readFile(path);
+  AMP_TRY(text.status());
+  if (std::string stray = explainStrayBytes(*text, ""); !stray.empty())
+    return Status::error(stray).within("cannot read '" + path.string() + "'");
+  return text;
+}
+
+Status checkPorts(const Plan &plan) {
+  for (const auto *ports : {&plan.inputs, &plan.outputs})
+    for (const Port &port : *ports)
+      if (std::string excess = limits::findExcess(port.dims); !excess.empty())
+        return Status::error("'" + port.name + "' " + excess);
+  std::set<std::string_view> names;
+  for (const Port &port : plan.inputs)
+    if (!names.insert(port.name).second)
+      return Status::error("two inputs are called '" + port.name + "'");
+  return {};
+}
+
 Expected<Plan> readPlan(const std::filesystem::path &folder) {
   std::filesystem::path jsonPath = folder / kJsonFile;
-  Expected<std::string> json = readFile(jsonPath);
+  Expected<std::string> json = readText(jsonPath);
   AMP_TRY(json.status());
   Expected<ParsedPlan> parsed = parsePlanJson(*json);
   AMP_TRY(parsed.status().within("cannot read '" + jsonPath.string() + "'"));
   Plan &plan = parsed->plan;
 
-  Expected<std::string> ptx = readFile(folder / kPtxFile);
+  Expected<std::string> ptx = readText(folder / kPtxFile);
   AMP_TRY(ptx.status());
   plan.ptx = std::move(*ptx);
   AMP_TRY(loadConstants(folder / kWeightsFile, parsed->constants, plan));
   AMP_TRY(verify(plan).within("cannot load '" + folder.string() + "'"));
+  AMP_TRY(checkPorts(plan).within("cannot load '" + folder.string() + "'"));
   return std::move(plan);
 }
 

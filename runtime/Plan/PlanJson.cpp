@@ -1,6 +1,7 @@
 #include "Plan/PlanJson.h"
 
 #include "Guard.h"
+#include "amp/Formats/Limits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -200,6 +201,9 @@ Status fromJson(const Json &json, T &value) {
     return json.is_null() ? Status() : fromJson(json, value.emplace());
   } else if constexpr (std::ranges::range<T>) {
     AMP_TRY(expect(json.is_array(), "a list"));
+    if (json.size() > limits::kNodes)
+      return Status::error("it is over the limit of " +
+                           std::to_string(limits::kNodes) + " items");
     if constexpr (requires { value.resize(0); })
       value.resize(json.size());
     AMP_TRY(expect(json.size() == value.size(), "a list of another length"));

@@ -3,6 +3,7 @@
 #include "Plan/Safetensors.h"
 
 #include "Plan/FileIo.h"
+#include "amp/Runtime/StrayFiles.h"
 
 #include <bit>
 #include <cstring>
@@ -49,7 +50,8 @@ Status shareTensors(const std::shared_ptr<const std::string> &file,
   if (file->size() >= kLengthBytes)
     std::memcpy(&headerSize, file->data(), kLengthBytes);
   if (file->size() < kLengthBytes || headerSize > file->size() - kLengthBytes)
-    return Status::error("it is truncated, or not a safetensors file");
+    return Status::error(
+        explainStrayBytes(*file, "it is truncated, or not a safetensors file"));
   Json header =
       Json::parse(std::string_view(*file).substr(kLengthBytes, headerSize),
                   nullptr, /*allow_exceptions=*/false);

@@ -2,6 +2,7 @@
 #include "Plan/Verify.h"
 
 #include <algorithm>
+#include <map>
 
 namespace amp::rt {
 namespace {
@@ -82,13 +83,21 @@ public:
         slots.push_back(
             {id, buffer.offset, buffer.offset + buffer.size, *life});
     }
-    std::ranges::stable_sort(slots, {}, &Slot::begin);
-    for (auto a = slots.begin(); a != slots.end(); ++a)
-      for (auto b = a + 1; b != slots.end() && b->begin < a->end; ++b)
-        if (a->life.first <= b->life.last && b->life.first <= a->life.last)
-          return Status::error(describeBuffer(a->id) + " and " +
-                               describeBuffer(b->id) +
+    // In order of birth, each slot evicts the dead ones that lie in its way.
+    // Those that are left are disjoint, so each is looked at only once more.
+    std::ranges::stable_sort(slots, {},
+                             [](const Slot &slot) { return slot.life.first; });
+    std::map<int64_t, Slot> byEnd;
+    for (const Slot &slot : slots) {
+      for (auto other = byEnd.upper_bound(slot.begin);
+           other != byEnd.end() && other->second.begin < slot.end;
+           other = byEnd.erase(other))
+        if (other->second.life.last >= slot.life.first)
+          return Status::error(describeBuffer(other->second.id) + " and " +
+                               describeBuffer(slot.id) +
                                " overlap while both are live");
+      byEnd.emplace(slot.end, slot);
+    }
     return {};
   }
 

@@ -139,9 +139,9 @@ TEST_F(NumPy, RefusesEveryTruncation) {
 }
 
 TEST_F(NumPy, DoesNotAllocateWhatAHeaderClaims) {
-  std::string petabytes = npy(header("<f4", "(1000000000000000,)"), "abcd");
-  expectRefusal(petabytes, "only 4 are there");
-  writeZip(petabytes, ZIP_CM_DEFLATE);
+  std::string petabyte = npy(header("<f4", "(281474976710656,)"), "abcd");
+  expectRefusal(petabyte, "only 4 are there");
+  writeZip(petabyte, ZIP_CM_DEFLATE);
   EXPECT_THAT(readNpz(path).status(),
               failsWith("array 'x'", "only 4 are there"));
   expectRefusal(npy(header("<f4", "(4294967296, 4294967296)"), ""),

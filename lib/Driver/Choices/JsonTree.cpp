@@ -1,5 +1,6 @@
 #include "Choices/JsonTree.h"
 
+#include "amp/Runtime/StrayFiles.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/ConvertUTF.h"
 
@@ -138,6 +139,9 @@ private:
 } // namespace
 
 FailureOr<JsonTree> amp::parseJsonTree(StringRef bytes, LineReporter report) {
+  // No JSON starts as those do.
+  if (std::string stray = rt::explainStrayBytes(bytes, ""); !stray.empty())
+    return report(0) << stray;
   std::string text;
   ArrayRef<char> raw(bytes.data(), bytes.size());
   if (!llvm::hasUTF16ByteOrderMark(raw))

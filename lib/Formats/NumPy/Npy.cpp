@@ -1,7 +1,9 @@
 #include "Npy.h"
 
 #include "NpyHeader.h"
+#include "amp/Formats/Limits.h"
 #include "amp/Formats/NumPy.h"
+#include "amp/Runtime/StrayFiles.h"
 
 #include <algorithm>
 #include <array>
@@ -24,6 +26,8 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kMagic = "\x93NUMPY";
 /// NumPy pads a header so that the elements start on this boundary.
 constexpr size_t kDataAlignment = 64;
+/// Far more than the most axes need.
+constexpr uint32_t kLongestHeader = 1 << 20;
 
 /// A header can claim any size, so memory only grows as data really arrives.
 Expected<Bytes> readExactly(const ByteSource &source, size_t size,
@@ -54,7 +58,12 @@ Status readMagic(const ByteSource &source) {
     return Status::error("it is empty");
   if (start.starts_with("PK"))
     return Status::error("it is a .npz archive, not a .npy file");
-  return start == kMagic ? Status() : Status::error("it is not a .npy file");
+  if (start == kMagic)
+    return {};
+  std::string head(rt::kTellingBytes, '\0');
+  AMP_TRY(source(head.data(), head.size()).status());
+  return Status::error(
+      rt::explainStrayBytes(head.insert(0, start), "it is not a .npy file"));
 }
 
 Expected<Header> readHeader(const ByteSource &source) {
@@ -70,6 +79,8 @@ Expected<Header> readHeader(const ByteSource &source) {
   AMP_TRY(lengthBytes.status());
   uint32_t length = 0;
   std::memcpy(&length, lengthBytes->data(), lengthBytes->size());
+  if (length > kLongestHeader)
+    return Status::error("its header is over the limit of 1 MiB");
   Expected<Bytes> text = readExactly(source, length, "the header");
   AMP_TRY(text.status());
   return parseHeader(
@@ -116,11 +127,12 @@ Expected<rt::Tensor> readTensor(const ByteSource &source, bool *isOtherKind) {
       *isOtherKind = true;
     return Status::error(header->refusal);
   }
+  if (std::string excess = limits::findExcess(header->dims); !excess.empty())
+    return Status::error("its shape " + excess);
   std::string shape = "shape " + rt::toString(header->dims);
-  std::optional<int64_t> size = rt::checkedByteSize(header->type, header->dims);
-  if (!size)
-    return Status::error("its " + shape + " is impossibly large");
-  Expected<Bytes> data = readExactly(source, *size, shape);
+  Expected<Bytes> data = readExactly(
+      source, rt::elementCount(header->dims) * rt::byteWidth(header->type),
+      shape);
   AMP_TRY(data.status());
   // Reaching the end is also what makes an archive compare its checksum.
   char extra = 0;

@@ -1,11 +1,13 @@
 // A .npz file is a zip archive of .npy files.
 #include "Npy.h"
 #include "amp/Formats/NumPy.h"
+#include "amp/Runtime/StrayFiles.h"
 
 #include <array>
 #include <deque>
 #include <fstream>
 #include <memory>
+#include <set>
 #include <zip.h>
 
 namespace amp {
@@ -49,7 +51,8 @@ Status checkSignature(const std::filesystem::path &path) {
   if (start == "\x93NUMPY")
     return Status::error("it is a .npy file, not a .npz archive");
   return start.starts_with("PK") ? Status()
-                                 : Status::error("it is not a .npz archive");
+                                 : Status::error(rt::explainStrayFile(
+                                       path, "it is not a .npz archive"));
 }
 
 Expected<rt::Tensor> readEntry(zip_t *archive, zip_int64_t index,
@@ -86,6 +89,7 @@ readArchive(const std::filesystem::path &path, Refusals *refusals) {
   zip_t *archive = opened->get();
 
   std::vector<NamedTensor> arrays;
+  std::set<std::string> names;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
     const char *entry = zip_get_name(archive, i, ZIP_FL_ENC_GUESS);
     if (!entry)
@@ -95,6 +99,8 @@ readArchive(const std::filesystem::path &path, Refusals *refusals) {
       continue;
     if (name.ends_with(kSuffix))
       name.resize(name.size() - kSuffix.size());
+    if (!names.insert(name).second)
+      return Status::error("two arrays are called '" + name + "'");
     bool isOtherKind = false;
     Expected<rt::Tensor> tensor = readEntry(archive, i, isOtherKind);
     if (isOtherKind && refusals) {

@@ -1,5 +1,7 @@
 #include "Body.h"
 
+#include "amp/Formats/Limits.h"
+
 using namespace mlir;
 
 namespace amp::tf {
@@ -17,7 +19,8 @@ Body::Body(const Function &function, const Functions &functions)
   addNodes(function.node_def(), functions);
   for (const Prototype::Argument &argument : function.signature().input_arg()) {
     // An edge tells an argument from a node of the same name by its form.
-    names[":" + argument.name()] = entries.size();
+    if (!names.try_emplace(":" + argument.name(), entries.size()).second)
+      problem = "two of its arguments are called '" + argument.name() + "'";
     entries.push_back({.readers = {0}});
   }
   for (Entry &entry : MutableArrayRef(entries).take_front(nodeCount))
@@ -35,8 +38,22 @@ Body::Body(const Function &function, const Functions &functions)
       controlReturns.push_back(*node);
 }
 
+bool Body::addPorts(size_t count) {
+  extraPorts += static_cast<int64_t>(count);
+  if (nodeCount + extraPorts <= limits::kNodes)
+    return true;
+  problem = llvm::formatv("it is over the limit of {0} nodes, counting one for "
+                          "each output",
+                          limits::kNodes);
+  return false;
+}
+
 void Body::addNodes(const Nodes &nodes, const Functions &functions) {
   nodeCount = nodes.size();
+  if (!addPorts(0)) {
+    nodeCount = 0;
+    return;
+  }
   for (const Node &node : nodes) {
     if (!names.try_emplace(node.name(), entries.size()).second)
       problem = "two nodes are called '" + node.name() + "'";
@@ -44,10 +61,16 @@ void Body::addNodes(const Nodes &nodes, const Functions &functions) {
       problem = "a node lacks its name or its op";
     Entry &entry = entries.emplace_back(&node);
     const Function *callee = functions.lookup(node.op());
+    if (nodeCount + extraPorts > limits::kNodes)
+      continue;
     entry.sites = callee ? findSites(callee->signature())
                          : findSites(node, entry.problem);
-    if (entry.sites)
-      entry.readers.resize(entry.sites->outputs.size());
+    if (!entry.sites)
+      continue;
+    entry.readers.resize(entry.sites->outputs.size());
+    addPorts(std::max<size_t>(entry.readers.size(), 1) - 1 +
+             std::max<int64_t>(
+                 std::ssize(entry.sites->inputs) - node.input_size(), 0));
   }
 }
 
@@ -102,7 +125,9 @@ std::optional<Port> Body::read(StringRef tensor) {
                   .first->second;
       writtenIndices[{*number, index}] = written;
     }
-    entry.readers.resize(std::max<size_t>(entry.readers.size(), index + 1));
+    if (size_t known = entry.readers.size();
+        index >= known && addPorts(index + 1 - std::max<size_t>(known, 1)))
+      entry.readers.resize(index + 1);
   }
   if (index >= entry.readers.size())
     return std::nullopt;

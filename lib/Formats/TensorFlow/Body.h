@@ -61,8 +61,12 @@ public:
   SmallVector<Port> returns;
   SmallVector<unsigned> controlReturns;
   std::string problem;
+  /// The outputs after each node's first, and the inputs that no edge gives.
+  int64_t extraPorts = 0;
 
 private:
+  /// False if there are too many, which a few bytes can ask for.
+  bool addPorts(size_t count);
   void addNodes(const Nodes &nodes, const Functions &functions);
   void connect(Entry &entry);
 

@@ -1,6 +1,7 @@
 #include "Checkpoint.h"
 
 #include "amp/Dialect/Constants.h"
+#include "amp/Runtime/StrayFiles.h"
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FileSystem.h"
@@ -92,8 +93,8 @@ FailureOr<Checkpoint> Checkpoint::open(std::string prefix,
           });
   if (!isSound ||
       !checkpoint.header.ParseFromString(checkpoint.entries.lookup("")))
-    return checkpoint.error(path)
-           << "it is not a checkpoint's index, or is damaged";
+    return checkpoint.error(path) << rt::explainStrayBytes(
+               file, "it is not a checkpoint's index, or is damaged");
   if (checkpoint.header.endianness())
     return checkpoint.error(path) << "it was written on a big-endian machine";
   return checkpoint;
@@ -109,6 +110,9 @@ FailureOr<ElementsAttr> Checkpoint::read(StringRef key, StringRef name) {
     return ElementsAttr();
   std::string path = llvm::formatv("{0}.data-{1,0+5}-of-{2,0+5}", prefix,
                                    entry.shard_id(), header.num_shards());
+  if (std::string excess = findExcess(entry.shape()); !excess.empty())
+    return error(prefix + ".index")
+           << "the variable '" << name << "' " << excess;
   auto type = dyn_cast<RankedTensorType>(importShape(&entry.shape(), element));
   uint64_t length = 0;
   if (std::error_code problem = llvm::sys::fs::file_size(path, length))
@@ -118,15 +122,18 @@ FailureOr<ElementsAttr> Checkpoint::read(StringRef key, StringRef name) {
   if (!type || !type.hasStaticShape() ||
       entry.size() != type.getNumElements() * getByteWidth(element) ||
       size > length || offset > length - size)
-    return error(path) << "it ends before the variable '" << name << "' does";
+    return error(path) << rt::explainStrayFile(
+               path, ("it ends before the variable '" + name + "' does").str());
   auto slice =
       llvm::MemoryBuffer::getFileSlice(path, size, offset, /*IsVolatile=*/true);
   if (!slice)
     return error(path) << "cannot read it: " << slice.getError().message();
   std::shared_ptr<llvm::MemoryBuffer> data = std::move(*slice);
   if (!hasChecksum(data->getBuffer(), entry.crc32c()))
-    return error(path) << "the variable '" << name
-                       << "' is damaged: its checksum is wrong";
+    return error(path) << rt::explainStrayFile(
+               path,
+               ("the variable '" + name + "' is damaged: its checksum is wrong")
+                   .str());
   return makeElements(type, name, {{data->getBufferStart(), size}, data});
 }
 

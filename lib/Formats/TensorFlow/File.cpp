@@ -2,6 +2,7 @@
 
 #include "Model.h"
 #include "amp/Analysis/NameMatching.h"
+#include "amp/Runtime/StrayFiles.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -11,6 +12,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
+#include <google/protobuf/util/message_differencer.h>
 
 using namespace mlir;
 namespace fs = std::filesystem;
@@ -134,7 +136,9 @@ LogicalResult Model::write(const Edits &edits, StringRef path,
   if (isFolder()) {
     std::ofstream file(fs::path(path.str()) / kSavedModelFile.str(),
                        std::ios::binary);
-    if (!whole.SerializeToOstream(&file) || !file.flush())
+    bool isWritten = whole.SerializeToOstream(&file);
+    file.close();
+    if (!isWritten || !file)
       return error() << "cannot write the result: "
                      << std::generic_category().message(errno);
     return copyFolder(*this, path.str());
@@ -169,7 +173,8 @@ static LogicalResult parse(Model &model, const std::string &path,
   if (!model.isText)
     return message.ParseFromIstream(&file)
                ? success()
-               : error() << "it is not " << what << ", or is damaged";
+               : error() << rt::explainStrayFile(
+                     path, ("it is not " + what + ", or is damaged").str());
   proto::io::IstreamInputStream stream(&file);
   proto::TextFormat::Parser parser;
   FirstError first;
@@ -177,8 +182,9 @@ static LogicalResult parse(Model &model, const std::string &path,
   parser.SetRecursionLimit(kMostNesting);
   return parser.Parse(&stream, &message)
              ? success()
-             : error(first.line)
-                   << "it is not " << what << " in text form: " << first.text;
+             : error(first.line) << rt::explainStrayFile(
+                   path, ("it is not " + what + " in text form: " + first.text)
+                             .str());
 }
 
 static LogicalResult addEndpoint(Model &model, std::vector<Endpoint> &endpoints,
@@ -219,6 +225,13 @@ static LogicalResult findGraphOutputs(Model &model,
   }
   if (!wanted.empty())
     return success();
+  // No output would lead to a cycle that nothing else consumes.
+  if (std::optional<unsigned> cycle =
+          graph.sort(llvm::to_vector(llvm::seq(graph.nodeCount))).cycle) {
+    const Node &node = *graph.entries[*cycle].node;
+    return model.error() << node.op() << " '" << node.name()
+                         << "' depends on itself";
+  }
   DenseSet<unsigned> awaited;
   for (const Body::Entry &entry : graph.entries)
     awaited.insert_range(entry.controls);
@@ -305,6 +318,35 @@ static LogicalResult readSavedModel(Model &model, StringRef signature) {
   return error;
 }
 
+/// The order of a map's entries is chance, so it does not count.
+static bool isSame(const Function &a, const Function &b) {
+  proto::util::MessageDifferencer differencer;
+  for (const proto::Descriptor *type :
+       {Function::descriptor(), Node::descriptor(), FunctionRef::descriptor()})
+    for (int i = 0; i < type->field_count(); ++i)
+      if (type->field(i)->is_repeated() && type->field(i)->message_type() &&
+          type->field(i)->message_type() != Node::descriptor())
+        differencer.TreatAsSet(type->field(i));
+  return differencer.Compare(a, b);
+}
+
+/// TensorFlow refuses the same. What is known of an op goes by its name.
+static LogicalResult findFunctions(Model &model) {
+  for (const Function &function :
+       model.meta->graph_def().library().function()) {
+    StringRef name = function.signature().name();
+    if (name.empty())
+      return model.error() << "a function lacks its name";
+    if (isKnownOp(name))
+      return model.error() << "the function '" << name << "' has an op's name";
+    const Function *&known = model.functions[name];
+    if (known && !isSame(*known, function))
+      return model.error() << "two functions are called '" << name << "'";
+    known = &function;
+  }
+  return success();
+}
+
 static LogicalResult readModel(Model &model, StringRef path,
                                const TensorFlowOptions &options) {
   if (llvm::sys::fs::is_directory(path))
@@ -335,8 +377,8 @@ static LogicalResult readModel(Model &model, StringRef path,
   const Graph &graph = model.meta->graph_def();
   if (graph.node().empty())
     return model.error() << "it is not a TensorFlow graph, or has no nodes";
-  for (const Function &function : graph.library().function())
-    model.functions[function.signature().name()] = &function;
+  if (failed(findFunctions(model)))
+    return failure();
   if (const std::string &problem =
           model.graph.emplace(graph, model.functions).problem;
       !problem.empty())

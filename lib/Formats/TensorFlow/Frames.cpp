@@ -32,9 +32,10 @@ struct Context {
 class Nester {
 public:
   explicit Nester(const Body &body)
-      : body(body), contextOf(body.entries.size()) {}
+      : body(body), contextOf(body.entries.size()),
+        originals(body.entries.size()) {}
 
-  bool place(unsigned node);
+  bool place(unsigned node, bool isFed);
   unsigned getContext(Port port);
   std::optional<Steps> nest(ArrayRef<unsigned> nodes, unsigned outer);
 
@@ -58,6 +59,8 @@ private:
   std::vector<Context> contexts = {{}};
   std::map<std::tuple<unsigned, StringRef, Port, unsigned>, unsigned> numbers;
   std::vector<unsigned> contextOf;
+  /// What each Identity that has been placed is a copy of.
+  std::vector<std::optional<Port>> originals;
 };
 } // namespace
 
@@ -72,9 +75,7 @@ unsigned Nester::intern(Context context) {
 }
 
 Port Nester::skipIdentities(Port port) const {
-  while (at(port.entry).is({"Identity"}))
-    port = at(port.entry).inputs.front();
-  return port;
+  return originals[port.entry].value_or(port);
 }
 
 unsigned Nester::getAncestor(unsigned context, unsigned depth) const {
@@ -98,9 +99,16 @@ unsigned Nester::getContext(Port port) {
 
 /// Gives a node the innermost context of its sources. False if they have none
 /// in common.
-bool Nester::place(unsigned node) {
+bool Nester::place(unsigned node, bool isFed) {
   const Body::Entry &entry = at(node);
   unsigned &own = contextOf[node];
+  // In a template, nothing has checked how many inputs a node has.
+  if (!entry.sites && isKnownOp(entry.node->op()))
+    return false;
+  if (isFed)
+    return true;
+  if (entry.is({"Identity"}))
+    originals[node] = skipIdentities(entry.inputs.front());
   if (entry.is({"Merge"}) && (entry.inputs.size() != 2 || entry.readers[1]))
     return false;
   if (entry.is({"Enter"}) && getAttr(*entry.node, "frame_name").s().empty())
@@ -287,9 +295,12 @@ std::optional<Steps> Nester::nest(ArrayRef<unsigned> nodes, unsigned outer) {
 }
 
 std::optional<Steps> nestSteps(const Body &body, ArrayRef<unsigned> order,
-                               ArrayRef<Port> results) {
+                               ArrayRef<Port> results,
+                               function_ref<bool(unsigned)> isFed) {
   Nester nester(body);
-  if (!llvm::all_of(order, [&](unsigned node) { return nester.place(node); }) ||
+  if (!llvm::all_of(
+          order,
+          [&](unsigned node) { return nester.place(node, isFed(node)); }) ||
       llvm::any_of(results,
                    [&](Port port) { return nester.getContext(port) != 0; }))
     return std::nullopt;

@@ -37,9 +37,10 @@ struct Construct {
 
 /// Nests the nodes, which are in Body::sort's order. Nothing if they are not
 /// properly nested, as in the gradient of such a conditional, or if one of
-/// `results` is inside a construct.
+/// `results` is inside a construct. A node that is fed reads nothing.
 std::optional<Steps> nestSteps(const Body &body, ArrayRef<unsigned> order,
-                               ArrayRef<Port> results);
+                               ArrayRef<Port> results,
+                               llvm::function_ref<bool(unsigned)> isFed);
 
 /// Whether it is a Merge that a loop's way back leads to.
 bool startsIteration(const Body &body, unsigned node);

@@ -2,12 +2,11 @@
 
 #include "Importer.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace amp::tf {
-
-/// Deeper calls stay foreign, which bounds the recursion.
-static constexpr unsigned kMostCallDepth = 100;
 
 static Type withoutShape(Type type) {
   return isa<TensorType>(type) ? UnrankedTensorType::get(getElementType(type))
@@ -143,10 +142,20 @@ void Importer::stampCarrier(NodeRef at, Operation *op) {
                          keepsOutputs(at) ? getAllowed(at) : kAnyFloat));
 }
 
+LogicalResult Importer::checkNesting(NodeRef at) {
+  if (nesting >= limits::kTensorFlowNesting)
+    return error(at) << "nests control flow over the limit of "
+                     << limits::kTensorFlowNesting << " levels";
+  return success();
+}
+
 FailureOr<Operation *> Importer::buildIf(NodeRef at, Value condition,
                                          Arm whenTrue, Arm whenFalse) {
   if (!isa<TensorType>(condition.getType()))
     return error(at) << "has a condition that is no tensor";
+  if (failed(checkNesting(at)))
+    return failure();
+  llvm::SaveAndRestore inside(nesting, nesting + 1);
   OperationState state(locate(at), IfOp::getOperationName(), condition, {});
   for (Arm arm : {whenTrue, whenFalse}) {
     OpBuilder::InsertionGuard guard(builder);
@@ -178,6 +187,8 @@ FailureOr<Operation *> Importer::buildIf(NodeRef at, Value condition,
 FailureOr<Operation *>
 Importer::buildLoop(NodeRef at, ArrayRef<Use *> initial, ArrayRef<Site> sites,
                     function_ref<FailureOr<Value>(ValueRange)> test, Arm step) {
+  if (failed(checkNesting(at)))
+    return failure();
   Location location = locate(at);
   Attribute number = builder.getI64IntegerAttr(compounds++);
   auto starts = DenseElementsAttr::get(
@@ -196,6 +207,7 @@ Importer::buildLoop(NodeRef at, ArrayRef<Use *> initial, ArrayRef<Site> sites,
                        : use->source.getType());
   {
     OpBuilder::InsertionGuard guard(builder);
+    llvm::SaveAndRestore inside(nesting, nesting + 1);
     Block *block = builder.createBlock(state.addRegion());
     block->addArgument(RankedTensorType::get({}, builder.getI64Type()),
                        location);
@@ -246,7 +258,8 @@ FailureOr<bool> Importer::importBranches(NodeRef at) {
   };
   for (auto [position, named] :
        llvm::enumerate(getAttr(at.node(), "branches").list().func()))
-    add("branches", position, named);
+    if (isCase)
+      add("branches", position, named);
   for (StringRef attribute : {"then_branch", "else_branch"})
     if (!isCase)
       add(attribute, std::nullopt, getAttr(at.node(), attribute).func());

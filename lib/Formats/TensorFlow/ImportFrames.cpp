@@ -6,21 +6,15 @@ using namespace mlir;
 
 namespace amp::tf {
 
-static bool startsState(const Instance &instance, unsigned node,
-                        const Steps &steps) {
-  return instance.body->entries[node].is({"Enter"}) &&
-         llvm::any_of(steps, [&](const Step &step) {
-           return step.construct &&
-                  llvm::any_of(step.construct->states,
-                               [&](const Construct::State &state) {
-                                 return state.enter == node;
-                               });
-         });
-}
-
 LogicalResult Importer::importSteps(Instance &instance, const Steps &steps) {
+  // The nodes that start a loop's state are imported with it.
+  DenseSet<unsigned> enters;
+  for (const Step &step : steps)
+    if (step.construct)
+      for (const Construct::State &state : step.construct->states)
+        enters.insert(state.enter);
   for (const Step &step : steps) {
-    if (!step.construct && startsState(instance, step.node, steps))
+    if (!step.construct && enters.contains(step.node))
       continue;
     if (failed(!step.construct
                    ? importNode({instance, step.node}, /*isFlat=*/false)

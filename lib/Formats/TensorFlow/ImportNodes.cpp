@@ -121,7 +121,7 @@ LogicalResult Importer::importConstant(NodeRef at) {
     return error(at) << "lacks a value of its dtype";
   FailureOr<ElementsAttr> elements =
       importTensor(tensor, at.node().name(), model.message, context,
-                   [&] { return error(at); });
+                   filledBytes, [&] { return error(at); });
   if (failed(elements))
     return failure();
   auto op =
@@ -294,7 +294,19 @@ void Importer::importForeign(NodeRef at, bool isFlat) {
   at.imported().values.assign(op->result_begin(), op->result_end());
 }
 
+/// A chain of nodes that each add an axis would take quadratic memory.
 LogicalResult Importer::importNode(NodeRef at, bool isFlat) {
+  if (failed(importAnyNode(at, isFlat)))
+    return failure();
+  for (Value value : at.imported().values)
+    if (const auto &shape = shapes->get(value).shape;
+        shape && shape->size() > limits::kRank)
+      return error(at) << "gives " << shape->size()
+                       << " axes, over the limit of " << limits::kRank;
+  return success();
+}
+
+LogicalResult Importer::importAnyNode(NodeRef at, bool isFlat) {
   const Body::Entry &entry = at.entry();
   if (at.imported().exists || entry.is({"NoOp"}))
     return success();

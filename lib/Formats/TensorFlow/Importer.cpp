@@ -37,18 +37,63 @@ Instance &Importer::addInstance(const Body &body) {
   return instance;
 }
 
+/// What a call adds to the count of nodes, for it takes memory itself.
+static constexpr int64_t kNodesPerCall = 20;
+
+static int64_t countOwnNodes(const Body &body) {
+  return std::ssize(body.entries) + body.extraPorts +
+         (body.function ? kNodesPerCall : 0);
+}
+
+/// Stops early, once the count is past the limit.
+static int64_t countNodes(Model &model, const Body &body,
+                          ArrayRef<unsigned> nodes, unsigned depth,
+                          DenseMap<const Function *, int64_t> &counts) {
+  int64_t count = countOwnNodes(body);
+  auto add = [&](StringRef name) {
+    const Function *callee = model.functions.lookup(name);
+    if (!callee || depth == kMostCallDepth || count > limits::kNodes)
+      return;
+    if (counts.try_emplace(callee, 0).second) {
+      const Body &inner = model.getBody(*callee);
+      int64_t own =
+          countNodes(model, inner, llvm::to_vector(llvm::seq(inner.nodeCount)),
+                     depth + 1, counts);
+      counts[callee] = own;
+    }
+    count += counts[callee];
+  };
+  for (unsigned node : nodes) {
+    const Body::Entry &entry = body.entries[node];
+    add(entry.node->op());
+    if (entry.sites)
+      forEachFunctionName(*entry.node, add);
+  }
+  return count;
+}
+
+LogicalResult Importer::checkCount(int64_t nodes) {
+  if (nodes > limits::kNodes)
+    return model.error() << "its functions come to over the limit of "
+                         << limits::kNodes << " nodes, counting each call";
+  return success();
+}
+
+LogicalResult Importer::checkCalls(ArrayRef<unsigned> needed) {
+  DenseMap<const Function *, int64_t> counts;
+  return checkCount(countNodes(model, *model.graph, needed, 0, counts));
+}
+
 FailureOr<std::vector<unsigned>>
 Importer::sort(Instance &instance, ArrayRef<unsigned> roots,
                const DenseSet<unsigned> &stops) {
-  // Functions that each call the next twice would otherwise never end.
-  static constexpr size_t kMostNodes = 1'000'000, kNodesPerCall = 20;
   Body::Order order = instance.body->sort(roots, stops);
   if (order.cycle)
     return error({instance, *order.cycle}) << "depends on itself";
-  importedNodes += instance.caller ? order.nodes.size() + kNodesPerCall : 0;
-  if (importedNodes > kMostNodes)
-    return model.error() << "its functions come to over " << kMostNodes
-                         << " nodes, counting each call";
+  // `checkCalls` counts too few where functions call each other.
+  importedNodes += countOwnNodes(*instance.body);
+  if (failed(checkCount(importedNodes)))
+    return failure();
   for (unsigned node : order.nodes)
     if (const std::string &problem = instance.body->entries[node].problem;
         !problem.empty())
@@ -70,7 +115,9 @@ LogicalResult Importer::importBody(Instance &instance, ArrayRef<unsigned> order,
   if (llvm::any_of(order, [&](unsigned node) {
         return body.entries[node].is({"Switch", "Merge"});
       }))
-    steps = nestSteps(body, order, results);
+    steps = nestSteps(body, order, results, [&](unsigned node) {
+      return instance.entries[node].exists;
+    });
   if (steps && failed(importSteps(instance, *steps)))
     return failure();
   for (unsigned node : steps ? ArrayRef<unsigned>() : order)
@@ -106,7 +153,8 @@ LogicalResult Importer::addArguments(Instance &top, ArrayRef<unsigned> needed) {
   for (const Endpoint &input : model.inputs) {
     NodeRef at{top, input.port.entry};
     if (!at.entry().sites || at.entry().sites->outputs.size() != 1 ||
-        at.imported().exists)
+        at.imported().exists || !at.entry().problem.empty() ||
+        at.entry().is({"Enter", "Exit", "LoopCond", "NextIteration"}))
       return error(at) << "cannot be the signature's input '" << input.key
                        << "'";
     NamedAttrList own;
@@ -117,8 +165,10 @@ LogicalResult Importer::addArguments(Instance &top, ArrayRef<unsigned> needed) {
                    (stated.shape().dim_size() ||
                     model.meta->graph_def().versions().producer() > 21 ||
                     !model.meta->graph_def().has_versions());
-    Type type = getType(at.entry().sites->outputs[0],
-                        isKnown ? &stated.shape() : input.shape);
+    const TensorShape *shape = isKnown ? &stated.shape() : input.shape;
+    if (std::string excess = shape ? findExcess(*shape) : ""; !excess.empty())
+      return error(at) << excess;
+    Type type = getType(at.entry().sites->outputs[0], shape);
     if (at.entry().is({"PlaceholderWithDefault"}) && !model.isFolder()) {
       NodeRef source{top, at.entry().inputs[0].entry};
       const Tensor &value = getAttr(source.node(), "value").tensor();
@@ -128,7 +178,7 @@ LogicalResult Importer::addArguments(Instance &top, ArrayRef<unsigned> needed) {
           importElement(value.dtype(), context) != getElementType(type))
         continue;
       auto elements = importTensor(value, input.key, model.message, context,
-                                   [&] { return error(source); });
+                                   filledBytes, [&] { return error(source); });
       if (failed(elements))
         return failure();
       own.set(kDefaultAttr, *elements);
@@ -184,7 +234,7 @@ void Importer::numberAll() {
       llvm::for_each(imported.inputs, resolve);
       for (Value value : imported.values)
         imported.results.push_back(map.values.lookup_or(value, kNoValue));
-      if (entry.is({"Const"}) && imported.exists &&
+      if (entry.is({"Const"}) && !imported.values.empty() &&
           getConstant(imported.values[0]))
         imported.constant = map.nodes.at(imported.values[0].getDefiningOp());
     }
@@ -216,7 +266,8 @@ LogicalResult Importer::run(const TensorFlowOptions &options) {
   for (const Endpoint &input : model.inputs)
     fed.insert(input.port.entry);
   FailureOr<std::vector<unsigned>> order = sort(top, roots, fed);
-  if (failed(order) || failed(addArguments(top, *order)))
+  if (failed(order) || failed(checkCalls(*order)) ||
+      failed(addArguments(top, *order)))
     return failure();
   shapes.emplace(function);
   auto names = llvm::map_to_vector(

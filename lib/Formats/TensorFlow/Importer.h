@@ -4,6 +4,7 @@
 #include "Frames.h"
 #include "Lowering.h"
 #include "Model.h"
+#include "amp/Formats/Limits.h"
 
 namespace amp::tf {
 
@@ -33,6 +34,9 @@ private:
   Instance &addInstance(const Body &body);
   Value addArgument(NodeRef at, Type type);
   LogicalResult addArguments(Instance &top, ArrayRef<unsigned> needed);
+  /// Refuses at once a graph whose calls come to too many nodes.
+  LogicalResult checkCalls(ArrayRef<unsigned> needed);
+  LogicalResult checkCount(int64_t nodes);
   FailureOr<std::vector<unsigned>>
   sort(Instance &instance, ArrayRef<unsigned> roots,
        const llvm::DenseSet<unsigned> &stops = {});
@@ -54,6 +58,7 @@ private:
   void stamp(NodeRef at, mlir::Operation *op, ArrayRef<Term> operands,
              FloatSet allowed);
   LogicalResult importNode(NodeRef at, bool isFlat);
+  LogicalResult importAnyNode(NodeRef at, bool isFlat);
   LogicalResult importConstant(NodeRef at);
   bool importAlias(NodeRef at);
   bool importLowered(NodeRef at);
@@ -78,6 +83,7 @@ private:
 
   /// Says which float types may pass through a conditional or a loop.
   void stampCarrier(NodeRef at, mlir::Operation *op);
+  LogicalResult checkNesting(NodeRef at);
   /// Imports an arm of a conditional, and gives what it yields.
   using Arm = llvm::function_ref<FailureOr<SmallVector<Use *>>()>;
   FailureOr<mlir::Operation *> buildIf(NodeRef at, Value condition,
@@ -107,7 +113,10 @@ private:
   /// The casts that no node has.
   llvm::DenseSet<mlir::Operation *> widenings;
   int64_t compounds = 0;
-  size_t importedNodes = 0;
+  int64_t importedNodes = 0;
+  size_t filledBytes = 0;
+  /// How many regions the next op lies in.
+  int nesting = 0;
 };
 
 } // namespace amp::tf

@@ -136,7 +136,7 @@ static Ints limitGrowth(Lowering &n, int64_t rank) {
 static Values lowerTransposedConvolution(Lowering &n) {
   int64_t rank = getImageRank(n), first = n.isChannelsLast() ? 1 : 2;
   auto window = getWindow(n, rank, n.getInts("strides"));
-  if (!window || n.size(0, 0) != rank)
+  if (!window || n.rank(0) != 1 || n.size(0, 0) != rank)
     return {};
   std::optional<Ints> sizes = n.readInts(0);
   window->back() = n.intAttr(

@@ -1,6 +1,7 @@
 #include "Messages.h"
 
 #include "amp/Dialect/Constants.h"
+#include "amp/Formats/Limits.h"
 #include "llvm/Support/Endian.h"
 
 using namespace mlir;
@@ -8,7 +9,7 @@ using namespace mlir;
 namespace amp::tf {
 
 /// A few values may stand for a tensor of any size, and are written out.
-static constexpr double kMostExpandedBytes = 0x1p31;
+static constexpr size_t kMostExpandedBytes = size_t{1} << 31;
 
 const AttrValue *findAttr(const Attrs &attrs, StringRef name) {
   // Of two entries with one key, a map keeps the last.
@@ -105,18 +106,21 @@ DataType exportElement(Type element) {
   return DT_INVALID;
 }
 
+static SmallVector<int64_t> readSizes(const TensorShape &shape) {
+  return llvm::map_to_vector(shape.dim(), [](const TensorShape::Dim &dim) {
+    return dim.size() < 0 ? ShapedType::kDynamic : dim.size();
+  });
+}
+
+std::string findExcess(const TensorShape &shape) {
+  SmallVector<int64_t> sizes = readSizes(shape);
+  return limits::findExcess(sizes);
+}
+
 TensorType importShape(const TensorShape *shape, Type element) {
-  static constexpr double kMostElements = 0x1p48;
-  SmallVector<int64_t> sizes;
-  double volume = 1;
-  if (shape)
-    for (const TensorShape::Dim &dim : shape->dim()) {
-      sizes.push_back(dim.size() < 0 ? ShapedType::kDynamic : dim.size());
-      volume *= static_cast<double>(std::max<int64_t>(dim.size(), 1));
-    }
-  if (!shape || shape->unknown_rank() || volume > kMostElements)
+  if (!shape || shape->unknown_rank() || !findExcess(*shape).empty())
     return UnrankedTensorType::get(element);
-  return RankedTensorType::get(sizes, element);
+  return RankedTensorType::get(readSizes(*shape), element);
 }
 
 /// A typed field holds narrow elements in the low bytes of wide ones.
@@ -159,11 +163,14 @@ static std::vector<char> packValues(const Tensor &tensor, size_t width) {
 
 FailureOr<ElementsAttr> importTensor(const Tensor &tensor, StringRef name,
                                      std::shared_ptr<const void> owner,
-                                     MLIRContext *context, ErrorFn error) {
+                                     MLIRContext *context, size_t &filledBytes,
+                                     ErrorFn error) {
+  if (std::string excess = findExcess(tensor.tensor_shape()); !excess.empty())
+    return error() << "has a value that " << excess;
   auto type = dyn_cast<RankedTensorType>(importShape(
       &tensor.tensor_shape(), importElement(tensor.dtype(), context)));
   if (!type || !type.hasStaticShape())
-    return error() << "has a value whose shape is unknown or too large";
+    return error() << "has a value whose shape is unknown";
   size_t width = getByteWidth(type.getElementType());
   size_t want = type.getNumElements() * width;
   auto refuse = [&](size_t has) {
@@ -182,15 +189,22 @@ FailureOr<ElementsAttr> importTensor(const Tensor &tensor, StringRef name,
     return refuse(packed->size());
   if (packed->empty())
     packed->resize(width);
-  if (static_cast<double>(want) > kMostExpandedBytes)
+  if (want > kMostExpandedBytes)
     return error() << "has a value of " << type << ", which is over 2 GB";
-  if (packed->size() == width && want > width &&
-      !type.getElementType().isInteger(1))
-    return ElementsAttr(DenseElementsAttr::getFromRawBuffer(type, *packed));
-  size_t given = packed->size();
+  if (packed->size() == width && want > width)
+    return ElementsAttr(
+        type.getElementType().isInteger(1)
+            ? DenseElementsAttr::get(type, packed->front() != 0)
+            : DenseElementsAttr::getFromRawBuffer(type, *packed));
+  size_t given = std::min(packed->size(), want);
+  filledBytes += want - given;
+  if (filledBytes > kMostExpandedBytes)
+    return error() << "repeats its last value for over 2 GB, with the "
+                      "constants before it";
   packed->resize(want);
-  for (size_t i = given; i < want; ++i)
-    (*packed)[i] = (*packed)[i - width];
+  for (size_t end = given, run = width; end < want; end += run, run *= 2)
+    std::memcpy(&(*packed)[end], &(*packed)[given - width],
+                std::min(run, want - end));
   return makeElements(type, name, {*packed, packed});
 }
 

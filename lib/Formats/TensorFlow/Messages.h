@@ -44,14 +44,17 @@ DataType dereference(DataType type);
 Type importElement(DataType type, mlir::MLIRContext *context);
 /// DT_INVALID for an opaque type.
 DataType exportElement(Type element);
-/// Unranked for a null, unknown or absurd shape.
+/// How a shape passes the limits, or empty.
+std::string findExcess(const TensorShape &shape);
+/// Unranked for a null or unknown shape, or one past the limits.
 mlir::TensorType importShape(const TensorShape *shape, Type element);
 
 /// The tensor must have plain elements. `owner` keeps it alive.
+/// `filledBytes` adds up what all of a model's tensors leave to be filled in.
 FailureOr<mlir::ElementsAttr> importTensor(const Tensor &tensor, StringRef name,
                                            std::shared_ptr<const void> owner,
                                            mlir::MLIRContext *context,
-                                           ErrorFn error);
+                                           size_t &filledBytes, ErrorFn error);
 Tensor exportTensor(mlir::ElementsAttr elements);
 
 } // namespace amp::tf

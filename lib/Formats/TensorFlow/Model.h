@@ -105,6 +105,9 @@ private:
   std::map<std::string, std::string> metadata;
 };
 
+/// Deeper calls stay foreign, which bounds the recursion.
+inline constexpr unsigned kMostCallDepth = 100;
+
 /// The node that holds the model's metadata, since a graph has no other place.
 inline constexpr llvm::StringLiteral kMetadataNode = "amp_opt/metadata";
 

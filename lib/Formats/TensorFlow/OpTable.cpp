@@ -72,6 +72,8 @@ static const Line *findLine(StringRef op) {
   return found == kLines.end() ? nullptr : &found->second;
 }
 
+bool isKnownOp(StringRef op) { return findLine(op) != nullptr; }
+
 /// Returns what is wrong with the node, if anything is.
 static std::string addSites(const Word &word, const Node &node,
                             SmallVectorImpl<Site> &sites) {

@@ -26,6 +26,7 @@ struct Sites {
   FloatSet allowed = kF32 | kF64;
 };
 
+bool isKnownOp(StringRef op);
 /// Nothing for an op that the table lacks, or after setting `problem`.
 std::optional<Sites> findSites(const Node &node, std::string &problem);
 /// Nothing for a function whose types depend on attributes.

@@ -4,18 +4,18 @@
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Parameters.h"
+#include "amp/Formats/Limits.h"
 #include "amp/Formats/TensorFlow.h"
 
 using namespace mlir;
 
 namespace amp::tf {
 
-static constexpr int64_t kMostRank = 64;
-
 static Type toShape(const ForeignOperand &sizes, Type element) {
   auto list = dyn_cast<RankedTensorType>(sizes.type);
   if (!list || list.getRank() != 1 || !list.hasStaticShape() ||
-      list.getNumElements() > kMostRank || !list.getElementType().isInteger())
+      list.getNumElements() > limits::kRank ||
+      !list.getElementType().isInteger())
     return {};
   SmallVector<int64_t> shape =
       sizes.value ? getInts(sizes.value)

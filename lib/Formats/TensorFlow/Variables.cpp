@@ -5,6 +5,7 @@
 #include "Model.h"
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -66,6 +67,7 @@ struct WriteFinder {
   Model &model;
   /// By argument. Nothing while the function is being searched.
   std::map<const Function *, std::optional<llvm::BitVector>> functions;
+  unsigned depth = 0;
 
   llvm::SetVector<unsigned> find(const Body &body, ArrayRef<unsigned> nodes);
   bool writes(const Body::Entry &entry, size_t input);
@@ -73,14 +75,14 @@ struct WriteFinder {
 } // namespace
 
 bool WriteFinder::writes(const Body::Entry &entry, size_t input) {
-  static constexpr size_t kMostFunctions = 2000;
   bool isWritten = !input && isVariableWriter(entry.node->op());
   auto follow = [&](StringRef name) {
     const Function *callee = model.functions.lookup(name);
     if (!callee)
       return;
     auto [known, isNew] = functions.try_emplace(callee);
-    if (isNew && functions.size() < kMostFunctions) {
+    if (isNew && depth < kMostCallDepth) {
+      llvm::SaveAndRestore inside(depth, depth + 1);
       const Body &body = model.getBody(*callee);
       llvm::BitVector arguments(body.entries.size() - body.nodeCount);
       for (unsigned each :

@@ -1,22 +1,24 @@
 #include "Archive.h"
 
+#include "amp/Runtime/StrayFiles.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <zip.h>
 
-using namespace llvm;
+using namespace mlir;
 
 namespace amp::torch {
 
-/// An entry that claims to be this much larger than its archive is a bomb.
+/// Entries that claim to be this much larger than their archive are a bomb.
 static constexpr uint64_t kMostInflation = 200, kSlack = 1 << 26;
 static constexpr size_t kPiece = 1 << 20;
 
 static std::string explainRefusal(StringRef path, int code) {
-  auto start = MemoryBuffer::getFileSlice(path, 2, 0);
+  auto start = llvm::MemoryBuffer::getFileSlice(path, 2, 0);
   if (!start || (*start)->getBuffer() != "PK")
-    return "it is not a zip archive, as torch.export.save writes";
+    return rt::explainStrayFile(
+        path.str(), "it is not a zip archive, as torch.export.save writes");
   zip_error_t error;
   zip_error_init_with_code(&error, code);
   std::string text = zip_error_strerror(&error);
@@ -30,7 +32,7 @@ Archive::Archive(StringRef path) {
   if (!opened)
     throw Malformed(explainRefusal(path, code));
   file.reset(opened, zip_discard);
-  if (sys::fs::file_size(path, mostBytes))
+  if (llvm::sys::fs::file_size(path, mostBytes))
     throw Malformed("its size cannot be read");
   mostBytes = mostBytes * kMostInflation + kSlack;
   for (zip_int64_t i = 0; i < zip_get_num_entries(opened, 0); ++i) {
@@ -52,7 +54,7 @@ Archive::Archive(StringRef path) {
 
 std::vector<std::string> Archive::list() const {
   std::vector<std::string> names;
-  for (const std::string &name : make_first_range(entries))
+  for (const std::string &name : llvm::make_first_range(entries))
     names.push_back(name);
   return names;
 }
@@ -74,6 +76,7 @@ Bytes Archive::read(const std::string &name) {
     throw fail(zip_strerror(file.get()));
   if (status.size > mostBytes)
     throw fail("it claims to be far larger than the archive");
+  mostBytes -= status.size;
   // Only the read that finds the end checks the checksum.
   std::string bytes(status.size + 1, '\0');
   size_t total = 0;

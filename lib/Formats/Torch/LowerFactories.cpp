@@ -75,7 +75,7 @@ static Value lowerLinspace(Lowering &n) {
 static Values lowerMeshgrid(Lowering &n) {
   SmallVector<Item *> given = n.node.getTensors();
   require(given.size() == n.node.outputs.size() && !given.empty() &&
-          std::ssize(given) <= kMostRank);
+          std::ssize(given) <= limits::kRank);
   Ints axes = llvm::to_vector(llvm::seq(std::ssize(given)));
   if (n.getString("indexing") == "xy" && axes.size() > 1)
     std::swap(axes[0], axes[1]);

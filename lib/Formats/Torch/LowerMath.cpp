@@ -28,8 +28,9 @@ static Type getCommonType(Lowering &n, const Item &a, const Item &b) {
 }
 
 static Value compare(Lowering &n, StringRef name) {
-  require(n.node.arguments.size() == 2 && n.has(n.node.arguments[0].name) &&
-          n.has(n.node.arguments[1].name));
+  require(n.node.arguments.size() == 2);
+  for (const Argument &argument : n.node.arguments)
+    require(n.has(argument.name) && !argument.items.empty());
   Item &a = n.node.arguments[0].items[0], &b = n.node.arguments[1].items[0];
   Type common = getCommonType(n, a, b);
   if (common.isInteger(1))

@@ -64,7 +64,7 @@ static Value lowerExpand(Lowering &n) {
 static Value lowerRepeat(Lowering &n) {
   SmallVector<Item> counts(n.list(n.node.base == "tile" ? "dims" : "repeats"));
   int64_t extra = std::ssize(counts) - n.rank();
-  require(extra <= kMostRank && !counts.empty());
+  require(extra <= limits::kRank && !counts.empty());
   if (extra < 0)
     counts.insert(counts.begin(), -extra, {Item::Kind::Int, 1});
   Term x = extra > 0 ? n.unsqueeze(n.self(), llvm::to_vector(llvm::seq(extra)))

@@ -10,7 +10,7 @@ namespace amp::torch {
 
 static constexpr int64_t kSchemaMajor = 8;
 /// Each level of graphs takes seven.
-static constexpr int kMostDepth = 200;
+static constexpr int kMostDepth = 7 * (limits::kNesting + 10);
 
 Type importElement(int64_t dtype, MLIRContext *context) {
   Builder b(context);
@@ -128,6 +128,12 @@ static std::pair<std::string, Json *> getChoice(Json &json) {
   return {json.begin().key(), &json.begin().value()};
 }
 
+static int64_t readInteger(const Json &json) {
+  if (json.is_number_float())
+    throw Malformed("an integer is expected where there is " + json.dump());
+  return json.get<int64_t>();
+}
+
 static double readReal(const Json &json) {
   if (!json.is_string())
     return json.get<double>();
@@ -165,8 +171,8 @@ static void readTensor(const Json &meta, Variable &variable,
                        MLIRContext *context) {
   static constexpr int kStrided = 7;
   variable.isTensor = true;
-  variable.element = meta.value("layout", kStrided) == kStrided
-                         ? importElement(meta.at("dtype"), context)
+  variable.element = meta.value("layout", Json(kStrided)) == kStrided
+                         ? importElement(readInteger(meta.at("dtype")), context)
                          : amp::OpaqueType::get(context, "sparse");
   if (auto device = meta.find("device"); device != meta.end())
     variable.device = device->at("type").get<std::string>() + ":" +
@@ -174,19 +180,42 @@ static void readTensor(const Json &meta, Variable &variable,
   const Json &sizes = meta.at("sizes");
   if (sizes.is_null())
     return;
-  if (sizes.size() > kMostRank)
-    throw Malformed("'" + variable.name + "' has over " + Twine(kMostRank) +
-                    " axes");
   Ints &read = variable.sizes.emplace();
   for (const Json &size : sizes) {
     bool isStatic = size.contains("as_int");
-    read.push_back(isStatic ? size["as_int"].get<int64_t>()
+    read.push_back(isStatic ? readInteger(size["as_int"])
                             : ShapedType::kDynamic);
     variable.symbols.push_back(isStatic ? "" : readSymbol(size));
     if (isStatic && read.back() < 0)
       throw Malformed("'" + variable.name + "' has a negative size");
   }
+  if (std::string excess = limits::findExcess(read); !excess.empty())
+    throw Malformed("'" + variable.name + "' " + excess);
   variable.isContiguous = hasContiguousStrides(meta, variable);
+}
+
+/// Counts nodes and inputs, and the levels of graphs, before any is read.
+static void checkLimits(const Json &program) {
+  int64_t count = 0;
+  SmallVector<std::pair<const Json *, int>> pending = {{&program, 0}};
+  while (!pending.empty()) {
+    auto [graph, depth] = pending.pop_back_val();
+    if (depth > limits::kNesting)
+      throw Malformed("its graphs nest over the limit of " +
+                      Twine(limits::kNesting) + " levels");
+    for (const char *key : {"inputs", "nodes"})
+      count += graph->contains(key) ? std::ssize((*graph)[key]) : 0;
+    if (count > limits::kNodes)
+      throw Malformed("it is over the limit of " + Twine(limits::kNodes) +
+                      " nodes and inputs");
+    static const Json::json_pointer kInner("/arg/as_graph/graph");
+    if (graph->contains("nodes"))
+      for (const Json &node : (*graph)["nodes"])
+        if (node.contains("inputs"))
+          for (const Json &input : node["inputs"])
+            if (input.contains(kInner))
+              pending.emplace_back(&input[kInner], depth + 1);
+  }
 }
 
 static void readTarget(StringRef target, Node &node) {
@@ -306,7 +335,7 @@ void GraphReader::readItems(const std::string &kind, Json &json,
     items.push_back({Kind::None});
   } else if (kind == "as_int" || kind == "as_scalar_type" ||
              kind == "as_memory_format" || kind == "as_layout") {
-    items.push_back({Kind::Int, json.get<int64_t>(), json.get<double>()});
+    items.push_back({Kind::Int, readInteger(json), json.get<double>()});
   } else if (kind == "as_bool") {
     items.push_back(
         {Kind::Bool, json.get<bool>(), json.get<bool>() ? 1.0 : 0.0});
@@ -415,11 +444,12 @@ static void readSignature(Json &signature, llvm::StringMap<InputSpec> &inputs) {
 Program::Program(StringRef text, MLIRContext *context)
     : json(std::make_unique<Json>(parseJson(text, "models/model.json"))) {
   try {
-    if (auto major = json->at("schema_version").at("major").get<int64_t>();
+    if (auto major = readInteger(json->at("schema_version").at("major"));
         major != kSchemaMajor)
       throw Malformed("its schema has the major version " + Twine(major) +
                       ", and amp-opt reads " + Twine(kSchemaMajor));
     Json &module = json->at("graph_module");
+    checkLimits(module.at("graph"));
     GraphReader(graph, context).read(module.at("graph"));
     if (module.contains("signature"))
       readSignature(module["signature"], inputs);

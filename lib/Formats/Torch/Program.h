@@ -4,6 +4,7 @@
 #include "../NodeBuilder.h"
 #include "Archive.h"
 #include "amp/Formats/Edits.h"
+#include "amp/Formats/Limits.h"
 
 #include <deque>
 #include <nlohmann/json_fwd.hpp>
@@ -16,8 +17,6 @@ using llvm::SmallVector;
 using llvm::StringRef;
 using mlir::Type;
 using mlir::Value;
-
-inline constexpr int64_t kMostRank = 64;
 
 /// Between PyTorch's numbers for dtypes, and element types.
 Type importElement(int64_t dtype, mlir::MLIRContext *context);

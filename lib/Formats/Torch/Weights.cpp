@@ -9,7 +9,7 @@ using namespace mlir;
 
 namespace amp::torch {
 
-/// An expanded tensor is small in its file. Larger ones than this are not.
+/// Of all the tensors that are small in their files, and expanded when read.
 static constexpr double kMostExpandedBytes = 0x1p30;
 
 Weights::Weights(Archive &archive) : archive(archive) {
@@ -34,10 +34,16 @@ Weights::Weights(Archive &archive) : archive(archive) {
 
 Weights::~Weights() = default;
 
+/// Any other number would be converted, with no check that it fits.
+static int64_t readSize(const Index &size) {
+  const Index &number = size.at("as_int");
+  return (number.is_number_float() ? Index() : number).get<int64_t>();
+}
+
 static Ints readInts(const Index &list) {
   Ints values;
   for (const Index &value : list)
-    values.push_back(value.at("as_int"));
+    values.push_back(readSize(value));
   return values;
 }
 
@@ -79,7 +85,7 @@ ElementsAttr Weights::read(const std::string &key, const Variable &variable) {
   try {
     sizes = readInts(meta.at("sizes"));
     strides = readInts(meta.at("strides"));
-    offset = meta.at("storage_offset").at("as_int");
+    offset = readSize(meta.at("storage_offset"));
   } catch (const Index::exception &) {
     throw fail("lacks its sizes, strides or offset");
   }
@@ -107,8 +113,9 @@ ElementsAttr Weights::read(const std::string &key, const Variable &variable) {
   if (offset < 0 || last >= stored)
     throw fail("reaches beyond its " + Twine(bytes->size()) + " bytes in '" +
                entry.file + "'");
-  if (count > std::max(stored, kMostExpandedBytes / static_cast<double>(width)))
-    throw fail("expands to over 1 GiB");
+  expandedBytes += count > stored ? count * static_cast<double>(width) : 0;
+  if (expandedBytes > kMostExpandedBytes)
+    throw fail("expands to over 1 GiB, with those before it");
   entry.isWhole = isInOrder && count == stored;
   const char *start = bytes->data() + offset * width;
   if (!isInOrder) {

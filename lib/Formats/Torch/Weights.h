@@ -37,6 +37,7 @@ private:
   Archive &archive;
   std::map<std::string, std::unique_ptr<Index>> indexes;
   std::map<std::string, Entry> entries;
+  double expandedBytes = 0;
 };
 
 } // namespace amp::torch
