@@ -1,4 +1,4 @@
-"""However a write ends, the outputs are all new or all old, and nothing else is left."""
+"""However a write ends, the outputs are all new or all old, with nothing beside."""
 
 import contextlib
 import os

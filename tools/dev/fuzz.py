@@ -22,7 +22,7 @@ READERS = {
     "tensorflow": ("tensorflow_graphs", 4000),
     "torch": ("pt2_ops", 2000),
 }
-# A model's few bytes may stand for 2 GB of constants.
+# A model's few bytes may stand for 1 GiB of constants.
 FLAGS = ["-max_len=16384", "-timeout=60", "-rss_limit_mb=6000", "-print_final_stats=1"]
 # Leaks are still looked for at the end. After each input, that takes most of the time.
 FLAGS += ["-detect_leaks=0", "-reload=0"]

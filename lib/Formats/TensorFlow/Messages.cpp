@@ -10,6 +10,8 @@ namespace amp::tf {
 
 /// A few values may stand for a tensor of any size, and are written out.
 static constexpr size_t kMostExpandedBytes = size_t{1} << 31;
+/// One value stays one until it is needed, but several are filled out at once.
+static constexpr size_t kMostFilledBytes = size_t{1} << 28;
 
 const AttrValue *findAttr(const Attrs &attrs, StringRef name) {
   // Of two entries with one key, a map keeps the last.
@@ -198,8 +200,8 @@ FailureOr<ElementsAttr> importTensor(const Tensor &tensor, StringRef name,
             : DenseElementsAttr::getFromRawBuffer(type, *packed));
   size_t given = std::min(packed->size(), want);
   filledBytes += want - given;
-  if (filledBytes > kMostExpandedBytes)
-    return error() << "repeats its last value for over 2 GB, with the "
+  if (filledBytes > kMostFilledBytes)
+    return error() << "repeats its last value for over 256 MiB, with the "
                       "constants before it";
   packed->resize(want);
   for (size_t end = given, run = width; end < want; end += run, run *= 2)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <random>
 #include <string>
 #include <string_view>
@@ -41,6 +42,21 @@ double mutateReal(Random &random);
 template <typename List>
 auto &pick(List &list, Random &random) {
   return list[random() % std::size(list)];
+}
+
+/// Half the time every kind is as likely, or sizes would get most mutations.
+template <typename Item, typename Kind>
+Item &pickFairly(std::vector<Item> &items, Kind Item::*kind, Random &random) {
+  if (random() % 2)
+    return pick(items, random);
+  std::map<Kind, size_t> numbers;
+  std::vector<std::vector<Item *>> kinds;
+  for (Item &item : items) {
+    size_t number = numbers.emplace(item.*kind, kinds.size()).first->second;
+    kinds.resize(numbers.size());
+    kinds[number].push_back(&item);
+  }
+  return *pick(pick(kinds, random), random);
 }
 
 } // namespace amp::fuzz

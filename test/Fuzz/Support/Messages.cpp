@@ -121,7 +121,7 @@ bool amp::fuzz::mutateMessage(const Message &kind, std::string &bytes,
   std::vector<Slot> slots = listSlots(*root);
   if (slots.empty())
     return false;
-  Slot slot = pick(slots, random);
+  Slot slot = pickFairly(slots, &Slot::field, random);
   unsigned choice = random() % 10;
   if (choice == 0) {
     remove(slot);

@@ -69,7 +69,7 @@ bool amp::fuzz::mutateJson(std::string &text, const std::string &donor,
   if (root.is_discarded() || other.is_discarded())
     return false;
   std::vector<Place> places = listPlaces(root), offers = listPlaces(other);
-  const Place &place = pick(places, random);
+  const Place &place = pickFairly(places, &Place::key, random);
   Json &value = *place.value;
   if (random() % 16 != 0)
     std::erase_if(offers,

@@ -81,6 +81,7 @@ def list_graphs():
     rising = [floats(f"x{i + 1}", "Pack", f"x{i}", N=1) for i in range(70)]
     yield "'x63' gives 65 axes", graph(placeholder("x0"), *rising)
     yield None, graph(constant("mask", [True], [2**31], BOOL))
+    yield "over 256 MiB", graph(constant("mask", [True, False], [2**31], BOOL))
 
     f, g = (tf.function("f", [floats("y", op, "a0")], "y:y:0") for op in ("Exp", "Neg"))
     yield "two functions are called 'f'", graph(X, functions=[f, g])
