@@ -49,6 +49,8 @@ def get_graph(content):
 
 def test_other_files_are_recognised(sound):
     Path("bad.pt2").write_text("<html>")
+    assert "it is HTML" in refuse()
+    Path("bad.pt2").write_text("some text")
     assert "not a zip archive" in refuse()
     Path("bad.pt2").write_bytes(sound.read_bytes()[:-100])
     assert "truncated" in refuse()
