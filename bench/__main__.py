@@ -7,6 +7,7 @@ from bench import calibration, compile_time
 from bench.accuracy import command as accuracy
 from bench.cache import BenchError
 from bench.convert import command as convert
+from bench.models.workloads import command as models
 from bench.shapes import command as shapes
 from bench.training import command as training
 
@@ -15,6 +16,7 @@ BENCHMARKS = {
     "calibration": (calibration, "time --calibrate on samples of differing lengths"),
     "compile": (compile_time, "time torch.compile on BERT-base, with and without us"),
     "convert": (convert, "time conversions of large ONNX models, beside two peers"),
+    "models": (models, "convert whole models, and run them before and after"),
     "shapes": (shapes, "break one number at a time in real networks, and check them"),
     "training": (training, "train small PyTorch models beside f32 and autocast"),
 }

@@ -157,12 +157,13 @@ def test_tensors_in_attributes_and_subgraphs_are_carried_over():
         assert not check_values(result, Evaluator(model).run(feeds), feeds)
 
 
-def test_tied_weights_that_stay_go_on_sharing_their_bytes():
+@pytest.mark.parametrize(("flags", "kind"), [(["--deny=MatMul"], "f4"), ([], "f2")])
+def test_tied_weights_go_on_sharing_their_bytes(flags, kind):
     save(two_layers())
     edit_places(lambda name, _: places("in.onnx")["A"])
-    got = weights(convert("--deny", "MatMul"))
-    assert Path("out.onnx.data").stat().st_size == 96 * 96 * 4
-    assert (got["B"] == noise(96, 96)).all()
+    got = weights(convert(*flags))
+    assert Path("out.onnx.data").stat().st_size == got["A"].nbytes
+    assert (got["B"] == noise(96, 96).astype(kind)).all()
 
 
 def test_the_length_may_be_left_out():

@@ -131,6 +131,11 @@ def test_a_cycle_is_told_from_a_dangling_name():
     assert "has a cycle" in refuse(model)
 
 
+def test_a_duplicate_name_is_found_in_a_graph_that_needs_sorting():
+    text = "{ a = Relu(x)  y = Add(a, b)  b = Relu(W0)  x = Relu(W0) }"
+    assert "'x' is defined twice" in refuse(build(XY + text))
+
+
 def test_an_input_has_one_default():
     model = build(XY + "{ y = Relu(x) }", x=noise(8, 8))
     model.graph.initializer.append(model.graph.initializer[0])

@@ -65,6 +65,24 @@ def test_text_keeps_every_digit_of_every_type(form):
     assert onnx.load(f"out.{form}").metadata_props == model.metadata_props
 
 
+def test_what_onnxs_own_printer_gets_wrong_comes_out_valid():
+    model = build(TEXT.replace("0.123456789", "1.0"))
+    onnx.save(model, "in.onnxtxt")
+    model.graph.node[2].attribute[0].t.name = "/a/k"
+    onnx.save(model, "in.onnx")
+    for source, output in [("in.onnx", "out.onnxtxt"), ("in.onnxtxt", "out.onnx")]:
+        tool("amp-opt", source, "-o", output)
+        onnx.checker.check_model(onnx.load(output), full_check=True)
+
+
+def test_what_onnxs_syntax_cannot_hold_is_refused():
+    model = build(TEXT)
+    model.graph.quantization_annotation.add(tensor_name="a")
+    onnx.save(model, "in.onnx")
+    said = tool("amp-opt", "in.onnx", "-o", "out.onnxtxt", status=1).stderr
+    assert "quantization annotations" in said and not Path("out.onnxtxt").exists()
+
+
 def test_a_binary_model_may_have_any_name():
     Path("in.json").write_bytes(build(TEXT).SerializeToString())
     tool("amp-opt", "in.json", "-o", "out")

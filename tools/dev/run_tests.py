@@ -25,6 +25,7 @@ FIRST_TIER = [
     "test/Reports",
     "test/Backends",
     "test/Bench",
+    "test/Fuzz",
 ]
 # Each with the environment that it runs in.
 SECOND_TIER = {

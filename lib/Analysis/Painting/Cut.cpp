@@ -114,14 +114,22 @@ void CastPlacer::findBoundClearOps() {
     isBound.push_back(canvas.isFreeClear(id) && !connected[id]);
 }
 
+/// MLIR's printer takes longer than all else that is done for an op here.
+static StringRef spell(Type element) {
+  return element.isF16()    ? "f16"
+         : element.isBF16() ? "bf16"
+         : element.isF32()  ? "f32"
+                            : "f64";
+}
+
 void CastPlacer::settleByCut(SlotId id, bool isLow) {
-  std::string listed = nodes[id].choice.reason;
+  StringRef listed = nodes[id].choice.reason;
   Type type = isLow ? canvas.low : canvas.getWide(id);
   if (!isLow || !canvas.isOn(id, List::Infer)) {
     canvas.settle(id, type, Ground::Casts,
-                  llvm::formatv("{0}, and {1} moves {2} bytes here, casts "
-                                "included",
-                                listed, type, isLow ? "fewer" : "no more"));
+                  listed + ", and " + spell(type) + " moves " +
+                      (isLow ? "fewer" : "no more") +
+                      " bytes here, casts included");
     return;
   }
   Operation *cause = canvas.isOn(*fedFrom[id], List::Allow)
@@ -151,7 +159,9 @@ void CastPlacer::cut(func::FuncOp function) {
     return end.getType(canvas) == canvas.low ? CutProblem::kLow
                                              : CutProblem::kWide;
   };
-  for (const Flow &flow : collectFlows(canvas, function))
+  std::vector<Flow> flows = collectFlows(canvas, function);
+  problem.values.reserve(flows.size());
+  for (const Flow &flow : flows)
     problem.values.push_back({getVertex(flow.producer),
                               llvm::map_to_vector<2>(flow.consumers, getVertex),
                               price(flow.elements * kCastBytes)});

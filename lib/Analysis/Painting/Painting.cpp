@@ -41,7 +41,9 @@ FailureOr<std::vector<Choice>> amp::paint(const TypeGraph &graph,
   if (graph.getSlots().empty())
     return std::vector<Choice>();
   func::FuncOp function = getFunction(graph);
-  ShapeAnalysis shapes(function);
+  std::optional<ShapeAnalysis> own;
+  const ShapeAnalysis &shapes =
+      options.shapes ? *options.shapes : own.emplace(function);
   RangeAnalysis ranges(function, shapes, policy.getLowType());
   Canvas canvas(graph, policy, shapes, ranges);
   if (failed(applyLists(canvas)))

@@ -15,6 +15,7 @@ static double countPerRun(Value value, Block *block, const Canvas &canvas) {
 std::vector<Flow> amp::collectFlows(const Canvas &canvas,
                                     func::FuncOp function) {
   std::vector<Flow> flows;
+  flows.reserve(canvas.shapes.countValues());
   auto add = [&](Value value) {
     if (!isa<TensorType>(value.getType()) || !isMixable(getElementType(value)))
       return;

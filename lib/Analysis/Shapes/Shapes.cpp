@@ -68,6 +68,7 @@ ShapeAnalysis::ShapeAnalysis(func::FuncOp function, ShapeOptions options)
     : function(function), options(std::move(options)) {
   if (function.isExternal())
     return;
+  facts.reserve(function.front().getOperations().size());
   for (BlockArgument argument : function.getArguments())
     setInput(argument);
   visit(function.front());

@@ -29,6 +29,7 @@ std::vector<Operation *> amp::getPinnableOps(ModuleOp module) {
 namespace {
 /// Finds nodes as matchNames does, without a search for each exact name.
 struct NodeIndex {
+  NodeIndex() = default;
   explicit NodeIndex(ModuleOp module) : ops(getPinnableOps(module)) {
     for (auto [index, op] : llvm::enumerate(ops))
       byName[names.emplace_back(getNodeName(op))].push_back(index);
@@ -44,6 +45,21 @@ struct NodeIndex {
   llvm::StringMap<SmallVector<unsigned>> byName;
 };
 } // namespace
+
+static bool hasNoEntries(const PolicyOptions &lists) {
+  return llvm::all_of(getLists(lists),
+                      [](auto list) { return list.second->empty(); });
+}
+
+static bool hasPins(ModuleOp module) {
+  auto name = StringAttr::get(module.getContext(), kPinAttr);
+  return module
+      .walk([&](Operation *op) {
+        return op->hasAttr(name) ? WalkResult::interrupt()
+                                 : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
 
 static void removePattern(PolicyOptions &lists, const std::string &pattern) {
   for (auto [list, patterns] : getLists(lists))
@@ -66,6 +82,8 @@ static void addPattern(PolicyOptions &lists, List to,
 /// that is `lower`'s, it is dropped or outdone by the node's own name.
 static PolicyOptions overlay(const PolicyOptions &lower,
                              const PolicyOptions &upper, ModuleOp module) {
+  if (hasNoEntries(upper))
+    return lower;
   PolicyOptions merged = lower;
   for (auto [list, patterns] : getLists(upper))
     for (const std::string &pattern : *patterns)
@@ -146,7 +164,11 @@ static bool holdsEntry(const PolicyOptions &lists, const Policy::Entry &entry) {
 
 Resolution amp::resolve(ArrayRef<Choices> layers, ModuleOp module) {
   Resolution resolution;
-  NodeIndex nodes(module);
+  NodeIndex nodes;
+  if (hasPins(module) || llvm::any_of(layers, [](const Choices &layer) {
+        return !layer.pins.empty();
+      }))
+    nodes = NodeIndex(module);
   DenseMap<Operation *, size_t> pinnedIn;
   // A pin that has no reason was written by hand, and is part of the model.
   for (Operation *op : nodes.ops) {
@@ -201,6 +223,8 @@ static std::string toPattern(StringRef name) {
 }
 
 std::vector<Pin> amp::collectPins(ModuleOp module) {
+  if (!hasPins(module))
+    return {};
   NodeIndex nodes(module);
   std::vector<Pin> pins;
   for (auto [index, op] : llvm::enumerate(nodes.ops)) {
@@ -220,6 +244,8 @@ std::vector<Pin> amp::collectPins(ModuleOp module) {
 }
 
 PolicyOptions amp::dropUnmatched(const PolicyOptions &lists, ModuleOp module) {
+  if (hasNoEntries(lists))
+    return lists;
   std::vector<Operation *> ops = getComputations(module);
   llvm::StringSet<> deciding;
   Policy whole(lists, module.getContext());

@@ -182,6 +182,14 @@ uint64_t TensorWriter::append(const ConstantReader &read, uint64_t size) {
   return start;
 }
 
+uint64_t TensorWriter::appendOnce(const Source &key, const ConstantReader &read,
+                                  uint64_t size) {
+  auto [entry, isNew] = written.try_emplace(key);
+  if (isNew)
+    entry->second = append(read, size);
+  return entry->second;
+}
+
 void TensorWriter::store(ElementsAttr elements, TensorProto &tensor) {
   uint64_t size =
       elements.getNumElements() * getByteWidth(elements.getElementType());
@@ -190,7 +198,17 @@ void TensorWriter::store(ElementsAttr elements, TensorProto &tensor) {
     exportTensor(elements, tensor);
     return countAsDone(*source.getContext(), size);
   }
-  uint64_t offset = append(amp::getReader(elements), size);
+  FailureOr<ExternalData::Place> place = failure();
+  if (isExternal(tensor) &&
+      importElement(tensor.data_type(), source.getContext()).isF32() &&
+      isLow(elements.getElementType()))
+    place = source.locate(tensor);
+  ConstantReader read = amp::getReader(elements);
+  uint64_t offset =
+      failed(place)
+          ? append(read, size)
+          : appendOnce({*place, exportElement(elements.getElementType())}, read,
+                       size);
   resetTensor(elements.getShapedType(), tensor);
   setPlace(tensor, offset, size);
 }
@@ -200,8 +218,7 @@ LogicalResult TensorWriter::finish(onnx::ModelProto &model,
   if (!data)
     return success();
   bool isSound = true, overflows = model.ByteSizeLong() > INT_MAX;
-  // Tied weights share their bytes, and go on doing so.
-  std::map<ExternalData::Place, uint64_t> copies;
+
   forEachTensor(model, [&](TensorProto &tensor) {
     if (overflows && tensor.raw_data().size() >= kSmallestExternal) {
       std::string bytes = std::move(*tensor.mutable_raw_data());
@@ -218,10 +235,10 @@ LogicalResult TensorWriter::finish(onnx::ModelProto &model,
       isSound = succeeded(place);
       if (!isSound)
         return;
-      auto [copy, isNew] = copies.try_emplace(*place);
-      if (isNew)
-        copy->second = append(source.getReader(*place), place->size);
-      setPlace(tensor, copy->second, place->size);
+      setPlace(tensor,
+               appendOnce({*place, TensorProto::UNDEFINED},
+                          source.getReader(*place), place->size),
+               place->size);
     }
     tensor.mutable_external_data(0)->set_value(location.str());
   });

@@ -58,11 +58,18 @@ public:
   mlir::LogicalResult finish(onnx::ModelProto &model, llvm::StringRef location);
 
 private:
+  /// Bytes of the input, and the type that they are narrowed to, if any.
+  using Source = std::pair<ExternalData::Place, int32_t>;
+
   uint64_t append(const ConstantReader &read, uint64_t size);
+  /// Tensors that share their bytes go on doing so.
+  uint64_t appendOnce(const Source &key, const ConstantReader &read,
+                      uint64_t size);
 
   ExternalData &source;
   llvm::raw_ostream *data;
   std::vector<char> buffer;
+  std::map<Source, uint64_t> written;
 };
 
 } // namespace amp::onnx_format

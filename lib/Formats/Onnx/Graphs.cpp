@@ -69,8 +69,9 @@ void onnx_format::forEachCapture(
   }
 }
 
-void onnx_format::sortNodes(onnx::GraphProto &graph) {
-  std::vector<onnx::NodeProto *> nodes(graph.mutable_node()->pointer_begin(),
+void onnx_format::sortNodes(onnx::GraphProto &graph, int first) {
+  std::vector<onnx::NodeProto *> nodes(graph.mutable_node()->pointer_begin() +
+                                           first,
                                        graph.mutable_node()->pointer_end());
   llvm::DenseMap<llvm::StringRef, size_t> producers;
   for (auto [index, node] : llvm::enumerate(nodes))
@@ -81,7 +82,7 @@ void onnx_format::sortNodes(onnx::GraphProto &graph) {
   enum class State : uint8_t { New, Open, Placed };
   std::vector<State> states(nodes.size(), State::New);
   auto stack = llvm::to_vector(llvm::reverse(llvm::seq(nodes.size())));
-  auto next = graph.mutable_node()->pointer_begin();
+  auto next = graph.mutable_node()->pointer_begin() + first;
   while (!stack.empty()) {
     size_t index = stack.back();
     if (states[index] != State::New) {

@@ -25,7 +25,8 @@ void forEachCapture(onnx::NodeProto &node,
                     llvm::function_ref<void(std::string &)> visit);
 
 /// Puts nodes after those that they read, moving as few as it can. Some
-/// converters leave them out of order. A cycle stays out of order.
-void sortNodes(onnx::GraphProto &graph);
+/// converters leave them out of order. A cycle stays out of order, and the
+/// nodes before `first` stay where they are.
+void sortNodes(onnx::GraphProto &graph, int first = 0);
 
 } // namespace amp::onnx_format

@@ -100,12 +100,12 @@ FailureOr<SmallVector<Value>> Importer::importNodes(Scope &scope) {
     scope.annotations[info.name()] = &info.type();
   if (failed(importInitializers(scope)))
     return failure();
-  // Few graphs need sorting, which leaves alone the nodes that are in order.
+  // Few graphs need sorting.
   bool isSorted = false;
   for (int i = 0; i < graph.node_size(); ++i) {
     if (!isSorted &&
         (scope.parent || !isReady(scope, *graph.mutable_node(i)))) {
-      sortNodes(graph);
+      sortNodes(graph, i);
       isSorted = true;
     }
     if (failed(importNode(scope, *graph.mutable_node(i))))

@@ -23,6 +23,8 @@ struct TensorWalk {
       visit(*sparse.mutable_indices());
   }
   void walk(onnx::AttributeProto &attribute) const {
+    if (visitAttribute)
+      visitAttribute(attribute);
     if (attribute.has_t())
       walk(*attribute.mutable_t());
     if (attribute.has_sparse_tensor())
@@ -50,16 +52,25 @@ struct TensorWalk {
       walk(*training.mutable_algorithm());
   }
 
+  void walk(onnx::ModelProto &model) const {
+    walk(*model.mutable_graph());
+    each(model.mutable_functions());
+    each(model.mutable_training_info());
+  }
+
   function_ref<void(TensorProto &)> visit;
+  function_ref<void(onnx::AttributeProto &)> visitAttribute;
 };
 } // namespace
 
 void onnx_format::forEachTensor(onnx::ModelProto &model,
                                 function_ref<void(TensorProto &)> visit) {
-  TensorWalk walker{visit};
-  walker.walk(*model.mutable_graph());
-  walker.each(model.mutable_functions());
-  walker.each(model.mutable_training_info());
+  TensorWalk{visit}.walk(model);
+}
+
+void onnx_format::forEachAttribute(
+    onnx::ModelProto &model, function_ref<void(onnx::AttributeProto &)> visit) {
+  TensorWalk{[](TensorProto &) {}, visit}.walk(model);
 }
 
 FailureOr<RankedTensorType>

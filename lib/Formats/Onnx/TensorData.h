@@ -10,6 +10,9 @@ namespace amp::onnx_format {
 void forEachTensor(onnx::ModelProto &model,
                    llvm::function_ref<void(onnx::TensorProto &)> visit);
 
+void forEachAttribute(onnx::ModelProto &model,
+                      llvm::function_ref<void(onnx::AttributeProto &)> visit);
+
 /// Checks a tensor's shape, and gives its type.
 mlir::FailureOr<mlir::RankedTensorType>
 importTensorType(const onnx::TensorProto &tensor, mlir::MLIRContext *context,

@@ -89,7 +89,16 @@ static std::string parse(StringRef text, Encoding encoding,
   if (nestsTooDeeply(text))
     return "its brackets nest too deeply";
   try {
-    return onnx::OnnxParser::Parse(model, text.data()).ErrorMessage();
+    std::string fault =
+        onnx::OnnxParser::Parse(model, text.data()).ErrorMessage();
+    // It reads `alpha: float = 1` as both a float and an integer, which
+    // runtimes refuse.
+    if (fault.empty())
+      forEachAttribute(model, [](onnx::AttributeProto &attribute) {
+        if (attribute.type() == onnx::AttributeProto::FLOAT)
+          attribute.clear_i();
+      });
+    return fault;
   } catch (const std::logic_error &) {
     return "it has a number that ONNX's parser cannot read";
   } catch (const std::exception &problem) {
@@ -107,7 +116,9 @@ LogicalResult onnx_format::readText(StringRef path, Encoding encoding,
   std::string fault = recognise(text).str();
   text.consume_front("\xef\xbb\xbf");
   if (fault.empty())
-    fault = parse(text, encoding, model).substr(0, kLongestFault);
+    fault = parse(text, encoding, model);
+  if (fault.size() > kLongestFault)
+    fault.replace(kLongestFault / 2, fault.size() - kLongestFault, " ... ");
   std::ranges::replace(fault, '\n', ' ');
   if (!fault.empty() || !model.has_graph())
     return error() << "not an ONNX model: "
@@ -181,6 +192,14 @@ static std::string spellElements(const TensorProto &tensor) {
 static std::string printOnnxText(onnx::ModelProto &model) {
   static constexpr StringRef kOpening = R"(["amp.elements": ")",
                              kClosing = R"("])";
+  // The parser takes a quoted name there for a type's. Nothing refers to it.
+  forEachAttribute(model, [](onnx::AttributeProto &attribute) {
+    if (attribute.has_t() &&
+        !llvm::all_of(attribute.t().name(), [](char letter) {
+          return llvm::isAlpha(letter) || letter == '_';
+        }))
+      attribute.mutable_t()->clear_name();
+  });
   std::vector<std::string> spelled;
   forEachTensor(model, [&](TensorProto &tensor) {
     if (tensor.data_location() == TensorProto::EXTERNAL ||
@@ -195,7 +214,7 @@ static std::string printOnnxText(onnx::ModelProto &model) {
   });
   std::ostringstream os;
   os.precision(std::numeric_limits<float>::max_digits10);
-  os << model;
+  os << std::showpoint << model;
   std::string printed = os.str(), text;
   for (StringRef rest = printed; !rest.empty();) {
     auto [before, reference] = rest.split(kOpening);
@@ -223,14 +242,18 @@ LogicalResult onnx_format::writeText(onnx::ModelProto &model, Encoding encoding,
     if (!printer.PrintToString(model, &text))
       fault = "it does not print";
   } else {
-    bool hasSparse = false;
+    if (!model.training_info().empty())
+      fault = "it has training graphs";
     forEachGraph(*model.mutable_graph(), [&](onnx::GraphProto &graph) {
-      hasSparse |= !graph.sparse_initializer().empty();
+      if (!graph.sparse_initializer().empty())
+        fault = "it has sparse weights";
+      if (!graph.quantization_annotation().empty())
+        fault = "it has quantization annotations";
     });
     text = printOnnxText(model);
-    onnx::ModelProto again;
-    fault = hasSparse ? "it has sparse weights" : parse(text, encoding, again);
   }
+  if (onnx::ModelProto again; fault.empty() && encoding != Encoding::ProtoText)
+    fault = parse(text, encoding, again);
   if (!fault.empty())
     return error() << "the result cannot be written as this kind of text, so "
                       "name it .onnx: "

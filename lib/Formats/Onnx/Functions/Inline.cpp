@@ -75,7 +75,7 @@ static void shareOpsets(onnx::ModelProto &model,
 static void sortAll(NodeList &nodes) {
   onnx::GraphProto holder;
   holder.mutable_node()->Swap(&nodes);
-  forEachGraph(holder, sortNodes);
+  forEachGraph(holder, [](onnx::GraphProto &graph) { sortNodes(graph); });
   holder.mutable_node()->Swap(&nodes);
 }
 
@@ -86,7 +86,8 @@ LogicalResult onnx_format::inlineFunctions(Model &model) {
   if (failed(checkExpansion(model)))
     return failure();
   auto calls = std::make_shared<InlinedCalls>();
-  forEachGraph(*proto.mutable_graph(), sortNodes);
+  forEachGraph(*proto.mutable_graph(),
+               [](onnx::GraphProto &graph) { sortNodes(graph); });
   for (onnx::FunctionProto &function : *proto.mutable_functions()) {
     sortAll(*function.mutable_node());
     calls->hasDefaults |= !function.attribute_proto().empty();
