@@ -12,7 +12,7 @@ static constexpr size_t kSmallestExternal = 1024;
 static constexpr size_t kAlignment = 64;
 static constexpr size_t kBufferBytes = size_t{16} << 20;
 
-static bool isExternal(const TensorProto &tensor) {
+static bool liesOutside(const TensorProto &tensor) {
   return tensor.data_location() == TensorProto::EXTERNAL;
 }
 
@@ -127,7 +127,7 @@ LogicalResult ExternalData::checkReads() {
 LogicalResult ExternalData::open(onnx::ModelProto &model) {
   bool isSound = true;
   forEachTensor(model, [&](TensorProto &tensor) {
-    if (!isSound || !isExternal(tensor))
+    if (!isSound || !liesOutside(tensor))
       return;
     FailureOr<Place> place = locate(tensor);
     isSound = succeeded(place);
@@ -194,12 +194,12 @@ void TensorWriter::store(ElementsAttr elements, TensorProto &tensor) {
   uint64_t size =
       elements.getNumElements() * getByteWidth(elements.getElementType());
   if (!data || size < kSmallestExternal ||
-      (tensor.has_data_type() && !isExternal(tensor))) {
+      (tensor.has_data_type() && !liesOutside(tensor))) {
     exportTensor(elements, tensor);
     return countAsDone(*source.getContext(), size);
   }
   FailureOr<ExternalData::Place> place = failure();
-  if (isExternal(tensor) &&
+  if (liesOutside(tensor) &&
       importElement(tensor.data_type(), source.getContext()).isF32() &&
       isLow(elements.getElementType()))
     place = source.locate(tensor);
@@ -228,7 +228,7 @@ LogicalResult TensorWriter::finish(onnx::ModelProto &model,
       };
       setPlace(tensor, append(read, bytes.size()), bytes.size());
     }
-    if (!isSound || !isExternal(tensor))
+    if (!isSound || !liesOutside(tensor))
       return;
     if (!isWritten(tensor)) {
       FailureOr<ExternalData::Place> place = source.locate(tensor);
