@@ -73,7 +73,7 @@ def test_the_rest_are_refused_by_name(cases, route):
         ), alone
 
 
-@pytest.mark.parametrize("route", ["cpu", "cuda"])
+@pytest.mark.parametrize("route", ROUTES)
 @group("disputed")
 def test_a_disputed_result_comes_with_a_warning(cases, route):
     outputs, said = run_cases(cases, *ROUTES[route])

@@ -149,6 +149,18 @@ def test_a_light_piece_waits_for_its_shapes_to_settle(tmp_path):
     assert len(session.notes) == 1
 
 
+def test_a_loop_that_grows_keeps_its_plans_for_the_next_run(tmp_path):
+    session = open_model(LOOP % GROWING, tmp_path)
+    for compiled in (4, 0, 0):
+        session.run(X | {"n": np.array(9)})
+        assert f"4 plans, {compiled} newly compiled" in session.notes[0]
+
+
+def test_a_small_product_waits_for_its_shapes_to_settle(tmp_path):
+    session = open_model(SELECTION % "MatMul (rows, W1)", tmp_path)
+    assert [count_compiled(session, n) for n in range(1, 7)] == [2, 1, 1, 1, 0, 0]
+
+
 def test_plans_differ_by_the_values_that_shapes_depend_on(tmp_path):
     session = open_model(SIZED, tmp_path)
     reference = open_session(build(SIZED), optimize=False)
@@ -179,6 +191,29 @@ def test_a_fault_in_a_piece_names_its_node(node, complaint, tmp_path):
     with pytest.raises(Error, match=complaint):
         session.run({"x": x})
     assert session.run({"x": abs(x)})
+
+
+@pytest.mark.parametrize("route", ["cpu", "cuda"])
+@pytest.mark.parametrize(
+    "node", ["Gather (x, at)", "GatherElements (x, at)", "GatherND (x, at)"]
+)
+def test_an_index_computed_in_a_piece_is_checked(node, route):
+    model = build(
+        f"""g (float[8, 8] x, int64[2, 1] i, bool c) => (float[] y) {{
+        y = If (c) <then_branch = t () => (float[] a) {{
+                        at = Neg (i) [pick] a = {node} }},
+                    else_branch = e () => (float[] b) {{ b = Neg (x) }}> }}"""
+    )
+    feeds = X | {"i": np.int64([[8], [-7]]), "c": np.array(True)}
+    outputs, said = run_model(model, feeds, *ROUTES[route])
+    assert "op by op" not in said
+    (expected,) = open_session(model, optimize=False).run(None, feeds)
+    np.testing.assert_array_equal(outputs["y"], expected, strict=True)
+    for index in (8, -9):
+        feeds["i"][1] = -index
+        outputs, said = run_model(model, feeds, *ROUTES[route])
+        assert outputs is None
+        assert f"'pick': the index {index} is out of range" in said
 
 
 @pytest.mark.parametrize("route", ROUTES)

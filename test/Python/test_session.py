@@ -53,6 +53,51 @@ def test_the_least_recently_used_shapes_are_dropped(mlp):
     assert counts == [1, 2, 2, 3, 3, 4]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = MatMul(x, W0)",
+        """y = If(c) <then_branch = t () => (float[n,8] a) { a = MatMul(x, W0) },
+                      else_branch = e () => (float[n,8] b) { b = Neg(x) }>""",
+    ],
+)
+def test_shapes_that_keep_changing_compile_only_when_they_return(save, body):
+    path = save(f"g (float[n,8] x, bool c) => (float[n,8] y) {{ {body} }}")
+    session = Session(path, "cpu")
+    counts, interpreted = [], []
+    for rows in (1, 2, 3, 4, 5, 6, 7, 8, 6, 9, 6, 10):
+        feeds = {"x": noise(rows, 8), "c": np.array(True)}
+        assert get_error(session.run(feeds), path, feeds) < 1e-5
+        counts.append(session.compilations)
+        if any("keep changing" in note for note in session.notes):
+            interpreted.append(rows)
+    assert counts == [1, 2, 3, 4, 4, 4, 4, 4, 5, 5, 5, 6]
+    assert interpreted == [5, 6, 7, 8, 9]
+
+
+@pytest.mark.parametrize(("exact", "want"), [(False, 1000), (True, np.inf)])
+def test_shapes_that_keep_changing_overflow_as_a_plan_does(save, exact, want):
+    path = save("""g (float16[n] x) => (float16[n] y) {
+        square = Mul(x, x) y = Div(square, x) }""")
+    session = Session(path, "cpu", exact=exact)
+    for size in range(1, 7):
+        got = session.run({"x": np.full(size, 1000, np.float16)})["y"]
+        np.testing.assert_array_equal(got, np.float16([want] * size), strict=True)
+    assert session.compilations == 4
+
+
+def test_a_session_told_to_use_cuda_always_compiles(save):
+    product = save("g (float[n,8] x) => (float[n,8] y) { y = MatMul(x, W0) }")
+    script = """
+session = amp_opt.Session(sys.argv[1], "cuda")
+for rows in range(1, 7):
+    session.run({"x": np.ones((rows, 8))})
+print(session.device, session.compilations)
+session.close()
+"""
+    assert run_on_the_double(script, product).stdout == "cuda 6\n"
+
+
 def test_amp_converts_first(mlp, capfd):
     feeds = {"x": noise(4, 8)}
     session = Session(mlp, "cpu", amp=True, exact=True, deny="second", verify=feeds)

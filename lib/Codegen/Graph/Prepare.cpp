@@ -1,6 +1,7 @@
 #include "Graph/Prepare.h"
 
 #include "Graph/OpKinds.h"
+#include "amp/Codegen/Disputes.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -130,9 +131,11 @@ void padChannels(ImplicitLocOpBuilder &b, ConvOp conv) {
       makeConstant(b, padFilter(conv.getFilter(), padded)));
 }
 
-/// Runtimes disagree on this case, so it does not pass in silence.
-void warnOfFractionalSize(ResizeOp op) {
-  if (op.getCoordinateTransformationMode() != "align_corners" ||
+} // namespace
+
+void warnIfDisputed(Operation *any) {
+  auto op = dyn_cast<ResizeOp>(any);
+  if (!op || op.getCoordinateTransformationMode() != "align_corners" ||
       !op.getScales() || isEmpty(op.getScales()))
     return;
   constexpr double kRoundingOfAScale = 1e-3;
@@ -151,8 +154,6 @@ void warnOfFractionalSize(ResizeOp op) {
   }
 }
 
-} // namespace
-
 void prepare(func::FuncOp function, const CodegenOptions &options) {
   constexpr int kFirstSmWithBF16 = 80;
   bool cuda = options.target.kind == rt::DeviceKind::Cuda;
@@ -164,8 +165,8 @@ void prepare(func::FuncOp function, const CodegenOptions &options) {
     } else if (isa<MaxOp, MinOp, SumOp, MeanOp>(op)) {
       if (op->getNumOperands() > kMaxOperands)
         splitVariadic(b, op);
-    } else if (auto resize = dyn_cast<ResizeOp>(op)) {
-      warnOfFractionalSize(resize);
+    } else if (isa<ResizeOp>(op)) {
+      warnIfDisputed(op);
     } else if (cuda && isLibraryCall(op)) {
       if (options.target.sm < kFirstSmWithBF16 &&
           getElementType(op->getResult(0)).isBF16())

@@ -2,6 +2,7 @@
 
 #include "Execute/Frame.h"
 #include "amp/Analysis/Shapes.h"
+#include "amp/Codegen/Disputes.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Formats/OnnxBodies.h"
 #include "amp/Passes/Expand.h"
@@ -125,12 +126,14 @@ Dims Evaluator::inferShape(const Call &call) {
   ShapeAnalysis analysis(*function);
   if (!analysis.getErrors().empty())
     fail("it {0}", analysis.getErrors().front().message);
-  auto shape =
-      analysis.get(function->front().back().getOperand(0)).getStaticShape();
+  Value result = function->front().back().getOperand(0);
+  auto shape = analysis.get(result).getStaticShape();
   if (!shape)
     fail("its inputs do not give its output a shape");
   // A view takes no memory, but reading a vast one would never end.
   checkSize(call.getResultType(), ArrayRef<int64_t>(*shape));
+  result.setType(RankedTensorType::get(*shape, getElementType(result)));
+  codegen::warnIfDisputed(result.getDefiningOp());
   if (shapes.size() >= kMostShapes)
     shapes.clear();
   return shapes[key.get()] = Dims(shape->begin(), shape->end());

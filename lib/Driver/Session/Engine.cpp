@@ -1,6 +1,7 @@
 #include "Session/Engine.h"
 
 #include "Execute/Planning.h"
+#include "Session/Unround.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Codegen/SpanKernel.h"
 #include "amp/Dialect/Constants.h"
@@ -202,6 +203,18 @@ FailureOr<Program> Engine::compile(func::FuncOp function) {
   if (failed(plan))
     return failure();
   return adopt(std::move(*plan), *backend);
+}
+
+FailureOr<Program> Engine::skipCompiling(func::FuncOp function) {
+  auto inputs = listInputs(function);
+  if (!inputs)
+    return compile(function);
+  // This drops the branches not taken, whose ops need not be able to run.
+  if (failed(prepareForPlan(function)))
+    return failure();
+  if (!job.options.exact)
+    keepIntermediatesWide(function);
+  return prepareHost(function, std::move(*inputs));
 }
 
 FailureOr<Program> Engine::readSavedPlan() {

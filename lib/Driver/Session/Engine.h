@@ -59,6 +59,8 @@ public:
 
   /// Changes `function`, which must have been checked with its inputs' shapes.
   mlir::FailureOr<Program> compile(mlir::func::FuncOp function);
+  /// As `compile`, but the interpreter runs what plans would have.
+  mlir::FailureOr<Program> skipCompiling(mlir::func::FuncOp function);
   mlir::FailureOr<Program> readSavedPlan();
 
 private:

@@ -4,6 +4,7 @@
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Geometry.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 
@@ -40,6 +41,18 @@ Value makeConstant(OpBuilder &b, Location location, const Array &array) {
                  tensor->data.size());
   return ConstantOp::create(b, location, type,
                             makeElements(type, "parameter", {bytes, tensor}));
+}
+
+bool overruns(ArrayRef<int64_t> indices, int64_t size) {
+  return llvm::any_of(
+      indices, [&](int64_t index) { return index < -size || index >= size; });
+}
+
+bool overruns(ArrayRef<Datum> data,
+              ArrayRef<std::pair<size_t, int64_t>> watched) {
+  return llvm::any_of(watched, [&](auto each) {
+    return overruns(readInts(data[each.first].getTensor()), each.second);
+  });
 }
 
 } // namespace
@@ -192,24 +205,44 @@ Data PiecePlan::getArguments(ArrayRef<Array> inputs) const {
       sources, [&](size_t source) { return Datum(inputs[source]); });
 }
 
-void PiecePlan::findIndexArguments() {
-  for (Operation &op : function.front()) {
+/// Indices that the piece computes become results, for the host to check.
+void PiecePlan::watchIndices() {
+  Block &body = function.front();
+  llvm::MapVector<Value, int64_t> sizes;
+  for (Operation &op : body) {
     if (!isa<GatherOp, GatherElementsOp>(op))
       continue;
     Value source = op.getOperand(1);
-    while (isa_and_present<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp,
-                           IdentityOp>(source.getDefiningOp()))
-      source = source.getDefiningOp()->getOperand(0);
     auto table = cast<RankedTensorType>(op.getOperand(0).getType());
     auto axis = normalizeAxis(Parameters(&op).getInt("axis"), table.getRank());
-    if (auto argument = dyn_cast<BlockArgument>(source); argument && axis)
-      indexArguments.emplace_back(argument.getArgNumber(),
-                                  table.getDimSize(*axis));
+    if (!axis || !cast<ShapedType>(source.getType()).getNumElements())
+      continue;
+    while (isa_and_present<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp,
+                           IdentityOp, ExpandOp, TileOp, TransposeOp>(
+        source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    int64_t &size = sizes.try_emplace(source, INT64_MAX).first->second;
+    size = std::min(size, table.getDimSize(*axis));
   }
+  Operation &end = body.back();
+  for (auto [source, size] : sizes) {
+    if (size == 0) {
+      alwaysOverruns = true;
+    } else if (ElementsAttr constant = getConstant(source)) {
+      alwaysOverruns |= overruns(getInts(constant), size);
+    } else if (auto argument = dyn_cast<BlockArgument>(source)) {
+      indexArguments.emplace_back(argument.getArgNumber(), size);
+    } else {
+      indexResults.emplace_back(end.getNumOperands(), size);
+      end.insertOperands(end.getNumOperands(), source);
+    }
+  }
+  function.setType(FunctionType::get(
+      function.getContext(), body.getArgumentTypes(), end.getOperandTypes()));
 }
 
 void PiecePlan::compile(rt::Backend &backend, const CodegenOptions &options) {
-  findIndexArguments();
+  watchIndices();
   ErrorTrap trap(function.getContext());
   std::optional<rt::Plan> plan;
   weights.adoptFrom([&] { plan = compilePlan(function, options); });
@@ -220,15 +253,9 @@ void PiecePlan::compile(rt::Backend &backend, const CodegenOptions &options) {
   executable = std::move(*loaded);
 }
 
-bool PiecePlan::overruns(ArrayRef<Datum> arguments) const {
-  for (auto [argument, size] : indexArguments)
-    for (int64_t index : readInts(arguments[argument].getTensor()))
-      if (index < -size || index >= size)
-        return true;
-  return false;
-}
-
-Data PiecePlan::run(ArrayRef<Datum> arguments) {
+std::optional<Data> PiecePlan::run(ArrayRef<Datum> arguments) {
+  if (alwaysOverruns || overruns(arguments, indexArguments))
+    return std::nullopt;
   std::vector<rt::Tensor> tensors;
   for (const Datum &argument : arguments) {
     const Array &array = argument.getTensor();
@@ -240,6 +267,9 @@ Data PiecePlan::run(ArrayRef<Datum> arguments) {
   Data outputs;
   for (rt::Tensor &result : *results)
     outputs.emplace_back(std::move(result));
+  if (overruns(outputs, indexResults))
+    return std::nullopt;
+  outputs.pop_back_n(indexResults.size());
   return outputs;
 }
 

@@ -27,9 +27,8 @@ public:
 
   /// The rest are for a piece without an obstacle.
   void compile(rt::Backend &backend, const CodegenOptions &options);
-  /// Whether an input holds an index that a kernel would have to clamp.
-  bool overruns(ArrayRef<Datum> arguments) const;
-  Data run(ArrayRef<Datum> arguments);
+  /// Nothing if a gather meets an index out of range, which a kernel clamps.
+  std::optional<Data> run(ArrayRef<Datum> arguments);
   std::vector<std::string> getNotes() const { return executable->notes(); }
 
 private:
@@ -37,7 +36,7 @@ private:
   bool foldParameters(Evaluator &evaluator);
   mlir::LogicalResult specialize(Evaluator &evaluator);
   void dropUnusedArguments();
-  void findIndexArguments();
+  void watchIndices();
 
   DerivedWeights weights;
   mlir::OwningOpRef<mlir::ModuleOp> module;
@@ -45,8 +44,10 @@ private:
   std::optional<std::string> obstacle;
   /// For each argument, the piece's input that it is.
   llvm::SmallVector<size_t> sources;
-  /// An argument that holds indices, and the size of the axis that they index.
-  llvm::SmallVector<std::pair<size_t, int64_t>> indexArguments;
+  /// The arguments and the added results that hold indices, each with the size
+  /// of the axis that they index.
+  llvm::SmallVector<std::pair<size_t, int64_t>> indexArguments, indexResults;
+  bool alwaysOverruns = false;
   std::unique_ptr<rt::Executable> executable;
 };
 

@@ -2,6 +2,7 @@
 
 #include "Session/DerivedWeights.h"
 #include "Session/Engine.h"
+#include "Session/Timings.h"
 #include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/SpanKernel.h"
 #include "amp/Dialect/Constants.h"
@@ -39,6 +40,9 @@ struct Specialization {
   std::vector<std::string> notes;
 };
 
+/// How many runs in a row may compile before the interpreter is tried.
+constexpr size_t kMostMisses = 4;
+
 class CachingSession final : public Session {
 public:
   explicit CachingSession(const SessionOptions &given)
@@ -62,7 +66,9 @@ private:
   func::FuncOp findEntry(ModuleOp copy) const;
   LogicalResult runPass(ModuleOp module, std::unique_ptr<Pass> pass);
   FailureOr<Shapes> matchInputs(const Sample &sample);
-  LogicalResult compile(const Sample &sample, Specialization &made);
+  bool isWorthCompiling(const Shapes &shapes);
+  LogicalResult prepare(const Sample &sample, Specialization &made,
+                        bool compiles);
   FailureOr<Specialization *> specialize(const Sample &sample, Shapes shapes);
 
   SessionOptions options;
@@ -76,6 +82,13 @@ private:
   /// The most recently used first.
   std::list<Specialization> cache;
   size_t compilations = 0;
+  /// Of the last run, if it skipped compiling.
+  std::unique_ptr<Specialization> passing;
+  /// The last shapes that skipped it, as many as the cache would have held.
+  std::list<Shapes> skipped;
+  /// The runs since one last found its shapes in the cache.
+  size_t misses = 0;
+  Timings timings;
 };
 } // namespace
 
@@ -196,30 +209,58 @@ FailureOr<Shapes> CachingSession::matchInputs(const Sample &sample) {
   return shapes;
 }
 
-LogicalResult CachingSession::compile(const Sample &sample,
-                                      Specialization &made) {
+/// A decoder whose cache grows would compile on every step, for one run each.
+bool CachingSession::isWorthCompiling(const Shapes &shapes) {
+  if (++misses <= kMostMisses || options.interpret ||
+      options.device == rt::DeviceKind::Cuda || skipped.remove(shapes) ||
+      !timings.favorInterpreter())
+    return true;
+  skipped.push_front(shapes);
+  if (skipped.size() > options.cacheSize)
+    skipped.pop_back();
+  return false;
+}
+
+LogicalResult CachingSession::prepare(const Sample &sample,
+                                      Specialization &made, bool compiles) {
   made.checked = job.module->clone();
   made.function = findEntry(*made.checked);
   if (failed(fitToSample(job, made.function, &sample)) ||
       failed(runPass(*made.checked, createCheckShapesPass())))
     return failure();
   made.compiled = made.checked->clone();
-  made.weights.adoptFrom(
-      [&] { made.program = engine.compile(findEntry(*made.compiled)); });
+  made.weights.adoptFrom([&] {
+    func::FuncOp function = findEntry(*made.compiled);
+    made.program =
+        compiles ? engine.compile(function) : engine.skipCompiling(function);
+  });
   made.notes = placement.notes;
+  if (!compiles)
+    made.notes.emplace_back("the model ran op by op on the host, since the "
+                            "shapes of its inputs keep changing");
   return success(made.program.has_value());
 }
 
 FailureOr<Specialization *> CachingSession::specialize(const Sample &sample,
                                                        Shapes shapes) {
+  passing.reset();
   auto found = std::ranges::find(cache, shapes, &Specialization::shapes);
   if (found != cache.end()) {
+    misses = 0;
     cache.splice(cache.begin(), cache, found);
     return &cache.front();
   }
+  if (!isWorthCompiling(shapes)) {
+    auto made =
+        std::make_unique<Specialization>(job.context, std::move(shapes));
+    if (failed(prepare(sample, *made, /*compiles=*/false)))
+      return failure();
+    passing = std::move(made);
+    return passing.get();
+  }
   std::list<Specialization> made;
-  if (failed(
-          compile(sample, made.emplace_back(job.context, std::move(shapes)))))
+  if (failed(prepare(sample, made.emplace_back(job.context, std::move(shapes)),
+                     /*compiles=*/true)))
     return failure();
   // The old plan goes before the new one takes the device's memory.
   if (cache.size() >= options.cacheSize)
@@ -237,6 +278,7 @@ CachingSession::run(std::vector<NamedTensor> arrays) {
   FailureOr<Shapes> shapes = matchInputs(sample);
   if (failed(shapes))
     return failure();
+  auto start = Timings::Clock::now();
   FailureOr<Specialization *> ready = specialize(sample, std::move(*shapes));
   if (failed(ready) ||
       (entry && failed(checkIndices(job, sample, (*ready)->function))))
@@ -249,6 +291,10 @@ CachingSession::run(std::vector<NamedTensor> arrays) {
   FailureOr<std::vector<TensorRef>> results = program.run(*bound);
   if (failed(results))
     return failure();
+  if (passing)
+    timings.addInterpreted(start);
+  else if (misses)
+    timings.addCompiled(start);
   return program.nameOutputs(*results);
 }
 
@@ -256,12 +302,13 @@ SessionState CachingSession::getState() const {
   SessionState state{inputs,           outputs,
                      placement.device, placement.deviceName,
                      placement.notes,  compilations};
-  if (cache.empty())
+  if (cache.empty() && !passing)
     return state;
-  const Program &program = *cache.front().program;
+  const Specialization &last = passing ? *passing : cache.front();
+  const Program &program = *last.program;
   state.device = program.getLastBackend().target().kind;
   state.deviceName = program.getLastBackend().description();
-  state.notes = cache.front().notes;
+  state.notes = last.notes;
   llvm::append_range(state.notes, program.getNotes());
   return state;
 }

@@ -2,6 +2,7 @@
 
 #include "Execute/Frame.h"
 #include "Session/PiecePlan.h"
+#include "Session/Timings.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Runtime/Threads.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -31,6 +32,7 @@ struct PieceCache {
   /// Plans compiled during run number `run`.
   size_t compilations = 0;
   int64_t run = 0;
+  Timings timings;
 };
 
 struct BlockSchedule {
@@ -187,17 +189,23 @@ void StagedFrame::interpret(const Stage &stage) {
   }
 }
 
-/// Compiling costs far more than one run. It stops for a loop that brings new
-/// shapes on every trip, and for a light piece that gets them on every run,
-/// until the same shapes come twice running.
+/// Compiling usually costs far more than one run. It stops for a loop that
+/// brings new shapes on every trip. It stops for a piece that gets them on
+/// every run, until the same shapes come twice running, unless the piece is
+/// heavy.
 bool StagedFrame::isWorthCompiling(const Stage &piece, PieceCache &cache,
                                    const std::string &key) const {
   if (std::exchange(cache.run, history.runs) != history.runs)
     cache.compilations = 0;
   bool repeats = std::exchange(cache.lastMiss, key) == key;
   bool churns = ++cache.misses > kPlansPerPiece;
+  // A loop would need that plan again in its next run.
+  if (cache.plans.size() >= kPlansPerPiece &&
+      cache.plans.back().lastRun == history.runs)
+    return false;
+  bool isHeavy = piece.contracts && !cache.timings.favorInterpreter();
   return cache.compilations < kPlansPerPiece &&
-         (!churns || repeats || (piece.contracts && !cache.compilations));
+         (!churns || repeats || (isHeavy && !cache.compilations));
 }
 
 /// Null if none is worth compiling.
@@ -222,6 +230,7 @@ CachedPlan *StagedFrame::findPlan(const Stage &piece, PieceCache &cache,
     plan->compile(stager.backend, stager.options);
     ++tally.compilations;
   }
+  cache.timings.addCompiled(start);
   history.compiling += std::chrono::steady_clock::now() - start;
   return &cache.plans.emplace_front(std::move(key), std::move(plan));
 }
@@ -262,12 +271,11 @@ std::optional<Data> StagedFrame::runPiece(const Stage &piece,
     tally.addInterpreted(piece, "no plan could be made: " + *obstacle);
     return std::nullopt;
   }
-  Data arguments = plan.getArguments(inputs);
-  if (plan.overruns(arguments)) {
+  std::optional<Data> results = plan.run(plan.getArguments(inputs));
+  if (!results) {
     tally.addInterpreted(piece, "an index is out of range");
     return std::nullopt;
   }
-  Data results = plan.run(arguments);
   if (std::exchange(cached->lastRun, history.runs) != history.runs)
     ++tally.plans;
   tally.remarks.insert_range(plan.getNotes());
@@ -292,11 +300,14 @@ Data StagedFrame::run(Block &block, ArrayRef<Datum> arguments) {
       tally.addBookkeeping(stage);
     else
       results = stage.outputs.empty() ? Data() : runPiece(stage, cache);
-    if (results)
+    if (results) {
       for (auto [output, datum] : llvm::zip(stage.outputs, *results))
         values[output] = std::move(datum);
-    else
+    } else {
+      auto start = Timings::Clock::now();
       interpret(stage);
+      cache.timings.addInterpreted(start);
+    }
     for (Value value : stage.expiring)
       values.erase(value);
   }
