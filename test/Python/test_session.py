@@ -86,6 +86,15 @@ def test_shapes_that_keep_changing_overflow_as_a_plan_does(save, exact, want):
     assert session.compilations == 4
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f16", 1e-2), ("bf16", 3e-2)])
+def test_a_converted_model_runs_on_shapes_that_keep_changing(dtype, tolerance):
+    session = Session(CLASSIFIER, "cpu", amp=True, dtype=dtype)
+    for batch in range(1, 7):
+        feeds = {"image": noise(batch, 3, 32, 32)}
+        assert 0 < get_error(session.run(feeds), CLASSIFIER, feeds) < tolerance
+    assert session.compilations == 4
+
+
 def test_a_session_told_to_use_cuda_always_compiles(save):
     product = save("g (float[n,8] x) => (float[n,8] y) { y = MatMul(x, W0) }")
     script = """
