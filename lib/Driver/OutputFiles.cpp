@@ -36,7 +36,7 @@ static bool replaces(StringRef output, StringRef other) {
 
 OutputFiles::~OutputFiles() {
   for (Staged &file : staged)
-    (void)file.close();
+    std::ignore = file.close();
 }
 
 LogicalResult OutputFiles::fail(StringRef path, const Twine &cause) {

@@ -62,8 +62,23 @@ static void mutateMembers(Json &value, const Json &alike, Random &random) {
   }
 }
 
+/// Copying and printing recurse, so deep text is left to mutations of bytes.
+static bool mayBeDeep(const std::string &text) {
+  static constexpr int kDeepest = 300;
+  int depth = 0;
+  for (char letter : text) {
+    depth +=
+        (letter == '[' || letter == '{') - (letter == ']' || letter == '}');
+    if (std::abs(depth) > kDeepest)
+      return true;
+  }
+  return false;
+}
+
 bool amp::fuzz::mutateJson(std::string &text, const std::string &donor,
                            Random &random) {
+  if (mayBeDeep(text) || mayBeDeep(donor))
+    return false;
   Json root = Json::parse(text, nullptr, /*allow_exceptions=*/false),
        other = Json::parse(donor, nullptr, /*allow_exceptions=*/false);
   if (root.is_discarded() || other.is_discarded())
