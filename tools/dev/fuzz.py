@@ -113,13 +113,15 @@ def fuzz(reader: str, seconds: int | None, scratch: Path) -> bool:
         print(f"{reader}: FAILED: only {accepted} of {len(sound)} seeds are accepted")
         return False
 
-    # Inputs that once found something.
+    # These are not mutated: a model that is just within the limits takes minutes.
     known = importlib.import_module("fuzz_seeds.hostile").list_inputs(reader)
     save_seeds(known, scratch / "hostile")
+    if (run := run_fuzzer(reader, *flags, "-runs=0", scratch / "hostile")).status:
+        return report_finding(reader, run)
     corpus = (BUILD / "fuzz" if seconds else scratch) / reader
     corpus.mkdir(exist_ok=True)
     flags += [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
-    run = run_fuzzer(reader, *flags, corpus, seeds, scratch / "hostile")
+    run = run_fuzzer(reader, *flags, corpus, seeds)
     if run.status:
         return report_finding(reader, run)
     inputs, covered = run.read(r"executed_units: (\d+)"), r"cov: (\d+)"
