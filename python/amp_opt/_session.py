@@ -139,7 +139,7 @@ class Session:
 
     @property
     def device(self) -> Literal["cpu", "cuda"]:
-        """Where the last run was. The interpreter takes the CPU, even beside a GPU."""
+        """Where the last run was. `notes` names the ops that ran on the host."""
         return "cuda" if self._describe()["device"] == "cuda" else "cpu"
 
     @property

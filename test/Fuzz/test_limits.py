@@ -165,7 +165,6 @@ def test_the_deepest_control_flow_of_tensorflow():
     assert_converts("tensorflow", hostile.make_cases(4, 65))
 
 
-@pytest.mark.xfail(reason="GraphRecorder::connect recurses along the views")
 def test_a_long_chain_of_views():
     """A write through the last has to be followed back to the first."""
     g = pt2.Graph()
@@ -173,7 +172,8 @@ def test_a_long_chain_of_views():
     for _ in range(LENGTH):
         [x] = g.call("alias", {"self": x})
     g.call("relu_", {"self": x})
-    done = run([*unpack("torch", g.finish([first]))[:2], "--check-only"], seconds=120)
+    command = [*unpack("torch", g.finish([first]))[:2], "--check-only"]
+    done = run([*command, "--report=r.json"], seconds=120)
     assert done.returncode == 0, done.stderr[-2000:]
 
 

@@ -48,7 +48,8 @@ def chain(kinds, count):
 def nested(levels):
     text = "r0 = MatMul(x, W0)"
     for i in range(levels):
-        text = f"""r{i + 1} = If(c) <then_branch = t () => (float[8,8] r{i}) {{ {text} }},
+        text = f"""r{i + 1} = If(c) <
+            then_branch = t () => (float[8,8] r{i}) {{ {text} }},
             else_branch = e () => (float[8,8] o{i}) {{ o{i} = Relu(x) }}>"""
     header = "g (float[8,8] x, bool c) => (float[8,8] y) "
     return build(header + f"{{ {text}  y = Relu(r{levels}) }}")
@@ -134,6 +135,13 @@ def test_a_cycle_is_told_from_a_dangling_name():
 def test_a_duplicate_name_is_found_in_a_graph_that_needs_sorting():
     text = "{ a = Relu(x)  y = Add(a, b)  b = Relu(W0)  x = Relu(W0) }"
     assert "'x' is defined twice" in refuse(build(XY + text))
+
+
+@pytest.mark.parametrize("heads", [(0, 2), (2, 0)])
+def test_attention_with_no_heads_is_refused(heads):
+    sizes = "q_num_heads = {}, kv_num_heads = {}".format(*heads)
+    text = f"g (float[1,3,8] x) => (float[1,3,8] y) {{ y = Attention<{sizes}>(x,x,x) }}"
+    assert "num_heads must be positive" in refuse(build(text, opset=23, ir=11))
 
 
 def test_an_input_has_one_default():

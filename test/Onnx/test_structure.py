@@ -325,3 +325,19 @@ def test_a_branch_that_a_test_on_sizes_avoids_is_no_error(tmp_path):
                else_branch = e () => (float[A,B] u) { u = Relu(x) }> }"""
     model = build(text, one=np.int64(1), target=np.int64([0, 3]))
     assert convert(tmp_path, model)[0] == model
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """(float[1,2,3,4] x, int64[n] s) => (float[1,2,3,4] y, float[1,2,3,3] qk) {
+        q = Reshape(x, s)  y, "", "", qk = Attention(q, q, q) }""",
+        """(float[1,2,3,4] x, float[1,2,n,4] p) => (float[1,2,3,4] y, float[1,2,3,8] qk)
+        { y, a, b, qk = Attention(x, x, x, "", p, p) }""",
+    ],
+    ids=["an unknown rank", "a past of unknown length"],
+)
+def test_attentions_scores_give_no_false_shape_error(tmp_path, text):
+    onnx.save(build("g " + text, opset=23, ir=11), tmp_path / "m.onnx")
+    said = tool("amp-opt", tmp_path / "m.onnx", "--check-only").stderr
+    assert "no shape or type errors" in said

@@ -90,23 +90,28 @@ Outcome::Index GraphRecorder::add(Kind kind, StringRef name, StringRef op,
   return outcome.nodes.size() - 1;
 }
 
-void GraphRecorder::connect(Value value, Index user) {
-  auto producer = producers.find(value);
-  if (Operation *op = value.getDefiningOp();
-      producer == producers.end() && op && isPart(op)) {
-    if (followed.insert({op, user}).second)
-      op->walk([&](Operation *inner) {
-        if (inner == op || (isa<YieldOp>(inner) && inner->getParentOp() == op))
-          for (Value operand : inner->getOperands())
-            connect(operand, user);
-      });
-    return;
+void GraphRecorder::connect(Value first, Index user) {
+  // Ops that are no nodes may form a chain of any length.
+  for (SmallVector<Value> pending = {first}; !pending.empty();) {
+    Value value = pending.pop_back_val();
+    auto producer = producers.find(value);
+    if (Operation *op = value.getDefiningOp();
+        producer == producers.end() && op && isPart(op)) {
+      size_t before = pending.size();
+      if (followed.insert({op, user}).second)
+        op->walk([&](Operation *inner) {
+          if (inner == op ||
+              (isa<YieldOp>(inner) && inner->getParentOp() == op))
+            llvm::append_range(pending, inner->getOperands());
+        });
+      std::reverse(pending.begin() + before, pending.end());
+    } else if (producer != producers.end() && producer->second != user &&
+               !llvm::is_contained(outcome.nodes[user].inputs,
+                                   producer->second)) {
+      outcome.nodes[user].inputs.push_back(producer->second);
+      outcome.nodes[producer->second].users.push_back(user);
+    }
   }
-  if (producer == producers.end() || producer->second == user ||
-      llvm::is_contained(outcome.nodes[user].inputs, producer->second))
-    return;
-  outcome.nodes[user].inputs.push_back(producer->second);
-  outcome.nodes[producer->second].users.push_back(user);
 }
 
 /// What a node gives, once its other ops have had the result.

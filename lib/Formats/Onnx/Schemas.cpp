@@ -156,12 +156,31 @@ SmallVector<Type> onnx_format::inferResults(const onnx::OpSchema &schema,
       node, typesByName, valuesByName, {}, options);
   bool complete = true;
   try {
+    // The inference divides by these, unless the operands have an axis of
+    // heads.
+    if (node.op_type() == "Attention" && schema.domain().empty() &&
+        types[0].tensor_type().shape().dim_size() == 3)
+      for (const onnx::AttributeProto &attribute : node.attribute())
+        if (attribute.name().ends_with("num_heads") && attribute.i() <= 0)
+          fail_shape_inference(attribute.name(), " must be positive");
     schema.GetTypeAndShapeInferenceFunction()(inference);
   } catch (const std::exception &thrown) {
     complete = false; // Element types come first, so they may still be there.
     if (StringRef text = thrown.what();
         problem && text.consume_front("[ShapeInferenceError] "))
       *problem = text.trim();
+  }
+  // Attention's inference leaves qk_matmul_output's shape half made if a rank
+  // is unknown, and leaves out a past whose length is.
+  if (node.op_type() == "Attention" && inference.allOutputTypes_.size() > 3 &&
+      inference.allOutputTypes_[3].has_tensor_type()) {
+    auto *scores = inference.allOutputTypes_[3].mutable_tensor_type();
+    auto past = operands.size() > 4 ? dyn_cast<TensorType>(operands[4].type)
+                                    : TensorType();
+    if (scores->shape().dim_size() != 4)
+      scores->clear_shape();
+    else if (past && !past.hasStaticShape())
+      scores->mutable_shape()->mutable_dim(3)->Clear();
   }
   SmallVector<Type> results;
   for (auto [index, type] : llvm::enumerate(inference.allOutputTypes_)) {

@@ -69,7 +69,7 @@ struct FirstComplaint : proto::io::ErrorCollector {
 };
 } // namespace
 
-/// What is wrong with a text that ends in a zero, or empty.
+/// What is wrong with the text, or empty.
 static std::string parse(StringRef text, Encoding encoding,
                          onnx::ModelProto &model) {
   if (encoding == Encoding::Json)
@@ -90,7 +90,7 @@ static std::string parse(StringRef text, Encoding encoding,
     return "its brackets nest too deeply";
   try {
     std::string fault =
-        onnx::OnnxParser::Parse(model, text.data()).ErrorMessage();
+        onnx::OnnxParser::Parse(model, text.str().c_str()).ErrorMessage();
     // It reads `alpha: float = 1` as both a float and an integer, which
     // runtimes refuse.
     if (fault.empty())
