@@ -313,16 +313,27 @@ FailureOr<rt::Plan> Job::compile(func::FuncOp function, rt::Target target) {
 }
 
 ExitStatus Job::finish(ExitStatus status) {
-  if (status == ExitStatus::Done && failed(files.commit()))
+  auto commitWith = [&](OutputFiles &group,
+                        function_ref<bool(StringRef)> takes) {
+    for (const std::string &path : options.getReports()) {
+      if (!takes(path))
+        continue;
+      raw_ostream *stream = group.open(path);
+      if (!stream)
+        return failure();
+      writeReport(*this, status, path, *stream);
+    }
+    return group.commit();
+  };
+  // What has gone down a stream cannot be taken back, so those reports wait.
+  auto isFile = [](StringRef path) { return !OutputFiles::isStream(path); };
+  if (status == ExitStatus::Done && failed(commitWith(files, isFile)))
     status = ExitStatus::BadInput;
   if (files.hasRefused())
     return status;
   OutputFiles reports(context);
-  for (const std::string &path : options.getReports()) {
-    raw_ostream *stream = reports.open(path);
-    if (!stream)
-      return ExitStatus::BadInput;
-    writeReport(*this, status, path, *stream);
-  }
-  return succeeded(reports.commit()) ? status : ExitStatus::BadInput;
+  auto isLeft = [&](StringRef path) {
+    return status != ExitStatus::Done || !isFile(path);
+  };
+  return succeeded(commitWith(reports, isLeft)) ? status : ExitStatus::BadInput;
 }

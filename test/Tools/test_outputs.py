@@ -232,3 +232,14 @@ def test_a_full_disk(job):
     assert "No space left on device" in done.stderr
     Path("left").replace("out")
     assert read_outputs() == earlier
+
+
+def test_a_report_that_cannot_be_written_leaves_the_old_model(tmp_path):
+    text = "g (float[8,8] x) => (float[8,8] y) { y = MatMul(x, W0) }"
+    onnx.save(build(text), tmp_path / "small.onnx")
+    (tmp_path / "kept.onnx").write_text("old")
+    # The model fits in this many blocks, and the page does not.
+    command = "ulimit -f 8 && amp-opt small.onnx -o kept.onnx"
+    said = tool("sh", "-c", f"{command} --report r.html", status=1, cwd=tmp_path).stderr
+    assert "r.html: error" in said and (tmp_path / "kept.onnx").read_text() == "old"
+    tool("sh", "-c", command, cwd=tmp_path)

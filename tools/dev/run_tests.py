@@ -47,7 +47,11 @@ def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
         report = Path(scratch, "report.xml")
         # The CUDA double explains there every refusal that a test provokes.
         done = subprocess.run(
-            [*command, f"{report_flag}{report}"], cwd=ROOT, capture_output=True
+            [*command, f"{report_flag}{report}"],
+            cwd=ROOT,
+            capture_output=True,
+            # OpenMP's idle threads would spin on the core of the other suite.
+            env={"OMP_WAIT_POLICY": "passive", **os.environ},
         )
         said = done.stdout + (done.stderr if done.returncode else b"")
         print(f"== {name}\n{said.decode(errors='replace')}", end="", flush=True)

@@ -79,7 +79,7 @@ def list_graphs():
     yield "2^48", graph(placeholder("x", [2**25] * 2), floats("y", "Exp", "x"))
     yield "2^48", graph(constant("c", [], [2**62, 2**62, 0]))
     rising = [floats(f"x{i + 1}", "Pack", f"x{i}", N=1) for i in range(70)]
-    yield "'x63' gives 65 axes", graph(placeholder("x0"), *rising)
+    yield "'x63' would give 65 axes", graph(placeholder("x0"), *rising)
     yield None, graph(constant("mask", [True], [2**31], BOOL))
     yield "over 256 MiB", graph(constant("mask", [True, False], [2**31], BOOL))
 
