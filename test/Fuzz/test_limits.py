@@ -197,3 +197,11 @@ def test_a_long_plan_that_reuses_one_slot():
     saved["buffers"][-1] = scratch | {"offset": 2048}
     cause = f"buffer 2 and buffer {LENGTH - 1} overlap"
     assert_refuses(unpack("plan", seed), cause)
+
+
+def test_a_number_of_a_type_that_the_dialect_lacks_is_not_made():
+    """Without a weight, the lowering makes one of the statistics' type."""
+    g, complex64 = pt2.Graph(), 10
+    stored = {name: pt2.T((4,), complex64) for name in ("running_mean", "running_var")}
+    outputs = g.call("batch_norm", {"input": pt2.T(), "training": False} | stored)
+    assert_converts("torch", g.finish(outputs))

@@ -409,6 +409,7 @@ bool amp::isTensorFlow(StringRef path) {
 std::unique_ptr<amp::SourceModel>
 amp::importTensorFlow(StringRef path, MLIRContext &context,
                       const TensorFlowOptions &options) {
+  context.loadDialect<AmpDialect>();
   auto model = std::make_unique<tf::Model>();
   model->context = &context;
   if (failed(tf::readModel(*model, path, options)) ||

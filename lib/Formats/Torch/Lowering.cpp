@@ -44,7 +44,8 @@ Value Lowering::number(double value, Type element) {
   element = element ? element : getOutput();
   if (isLow(element))
     return to(NodeBuilder::number(value, b.getF32Type()), element).value;
-  require(element.isFloat() || std::abs(value) < 0x1p63);
+  require(element.isFloat() ||
+          (element.isInteger() && std::abs(value) < 0x1p63));
   return NodeBuilder::number(element.isInteger(1) ? value != 0 : value,
                              element);
 }
