@@ -2,6 +2,7 @@
 
 #include "Encodings.h"
 #include "amp/Formats/Limits.h"
+#include "amp/Runtime/StrayFiles.h"
 
 #include <fcntl.h>
 #include <filesystem>
@@ -16,9 +17,7 @@ namespace io = google::protobuf::io;
 
 static constexpr int kBlockBytes = 1 << 16;
 
-StringRef onnx_format::recognise(StringRef head) {
-  if (head.starts_with("version https://git-lfs"))
-    return "it is a Git LFS pointer; run 'git lfs pull'";
+std::string onnx_format::recognise(StringRef head) {
   if (head.starts_with("PK\x03\x04"))
     return "it is a zip archive, such as a PyTorch checkpoint or an .npz file";
   // A pickle starts with its protocol's version.
@@ -26,15 +25,11 @@ StringRef onnx_format::recognise(StringRef head) {
     return "it is a pickle, such as an old PyTorch checkpoint";
   if (head.size() > 9 && head.substr(4).starts_with({"\0\0\0\0{", 5}))
     return "it is a safetensors file, which has weights and no graph";
-  head.consume_front("\xef\xbb\xbf");
-  if (head.ltrim().starts_with("<!") || head.ltrim().starts_with("<?xml") ||
-      head.ltrim().starts_with_insensitive("<html"))
-    return "it is HTML or XML, as a failed download leaves";
-  return {};
+  return rt::explainStrayBytes(head, "");
 }
 
-static StringRef diagnose(StringRef head) {
-  if (StringRef known = recognise(head); !known.empty())
+static std::string diagnose(StringRef head) {
+  if (std::string known = recognise(head); !known.empty())
     return known;
   if (head.starts_with("\x08"))
     return "it starts like one, so it is probably truncated or damaged";

@@ -16,7 +16,7 @@ mlir::LogicalResult readBinary(llvm::StringRef path, onnx::ModelProto &model,
 mlir::LogicalResult writeBinary(const onnx::ModelProto &model,
                                 llvm::raw_ostream &os, ErrorFn error);
 /// What a file that starts so seems to be instead of a model, or empty.
-llvm::StringRef recognise(llvm::StringRef head);
+std::string recognise(llvm::StringRef head);
 /// Refuses a model with too many nodes, or too deeply nested.
 mlir::LogicalResult checkSize(int64_t nodes, int nesting, ErrorFn error);
 

@@ -113,7 +113,7 @@ LogicalResult onnx_format::readText(StringRef path, Encoding encoding,
   if (!buffer)
     return error() << "cannot read it: " << buffer.getError().message();
   StringRef text = (*buffer)->getBuffer();
-  std::string fault = recognise(text).str();
+  std::string fault = recognise(text);
   text.consume_front("\xef\xbb\xbf");
   if (fault.empty())
     fault = parse(text, encoding, model);
