@@ -22,13 +22,7 @@ class Workload:
 WORKLOADS = {
     workload.name: workload
     for workload in [
-        # With no flags, rounding alone takes its worst step to either side of 1e-2.
-        Workload(
-            "whisper-decoder",
-            "Whisper-tiny decoder",
-            "decoders.export_whisper",
-            ("--calibrate", "--tolerance=1e-3"),
-        ),
+        Workload("whisper-decoder", "Whisper-tiny decoder", "decoders.export_whisper"),
         Workload("llama", "SmolLM2, first 4 layers", "decoders.export_llama"),
         Workload("gpt2", "GPT-2"),
         Workload("detr", "DETR", flags=SEARCH),

@@ -2,9 +2,10 @@
 
 import subprocess
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import amp_opt
 import numpy as np
 import onnx
 
@@ -33,9 +34,10 @@ def get_file(workload: Workload, dtype: str) -> Path:
     return conversion.file
 
 
-def run_once(file: Path, sample: Path) -> Arrays:
+def run_once(file: Path, feeds: Arrays) -> Arrays:
     with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch, "out.npz")
+        sample, output = Path(scratch, "in.npz"), Path(scratch, "out.npz")
+        np.savez(sample, allow_pickle=False, **feeds)
         words = ["amp-run", file, "--inputs", sample, "--output", output]
         command = [*map(str, words), "--device", "cpu"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -44,16 +46,15 @@ def run_once(file: Path, sample: Path) -> Arrays:
         return load_arrays(output)
 
 
-def measure_decoder(file: Path, first: Arrays, want: Arrays) -> float:
+def measure_decoder(run: Callable[[Arrays], Arrays], first: Arrays, want: Arrays) -> float:
     """The worst error of any step's logits, and of the last cache.
 
     It reads the reference's tokens, since one other choice would end the comparison.
     """
     errors = []
-    with amp_opt.Session(file, "cpu", cache_size=1) as session:
-        steps = decode(session.run, first, want["logits"].argmax(-1))
-        for (_, got), logits in zip(steps, want["logits"], strict=True):
-            errors.append(measure_error({"": got["logits"][0, -1]}, {"": logits}))
+    steps = decode(run, first, want["logits"].argmax(-1))
+    for (_, got), logits in zip(steps, want["logits"], strict=True):
+        errors.append(measure_error({"": got["logits"][0, -1]}, {"": logits}))
     cache = {name: array for name, array in want.items() if name != "logits"}
     return max(*errors, measure_error(got, cache))
 
@@ -76,8 +77,8 @@ def measure(export: Export, file: Path) -> float:
     sample = export.samples[0]
     want = export.load_expected(sample)
     if "present.0.key" in want:
-        return measure_decoder(file, load_arrays(sample), want)
-    got = run_once(file, sample)
+        return measure_decoder(partial(run_once, file), load_arrays(sample), want)
+    got = run_once(file, load_arrays(sample))
     if "boxes" in want:
         return measure_detector(got, want)
     if any(got[name].shape != array.shape for name, array in want.items()):
