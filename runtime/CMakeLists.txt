@@ -18,7 +18,9 @@ endfunction()
 
 amp_library(AmpRuntime
   Convert.cpp
+  DiskCache.cpp
   Tensor.cpp
+  Cpu/Attention.cpp
   Cpu/Convolution.cpp
   Cpu/CpuBackend.cpp
   Cpu/DnnlTask.cpp
@@ -58,6 +60,8 @@ amp_library(AmpRuntime
 )
 amp_embed_ptx(AmpRuntime Cuda/EpilogueKernels.cu kEpiloguePtx)
 target_include_directories(AmpRuntime PRIVATE .)
+# The disk cache tells builds apart by it.
+target_link_options(AmpRuntime INTERFACE -Wl,--build-id)
 target_link_libraries(AmpRuntime PRIVATE
   AmpCudaHeaders DNNL::dnnl nlohmann_json::nlohmann_json Threads::Threads
   ${AMP_GOMP} ${CMAKE_DL_LIBS})

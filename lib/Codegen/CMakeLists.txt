@@ -24,8 +24,10 @@ amp_mlir_library(AmpCodegen
   Kernels/Views.cpp
   Kernels/Windows.cpp
   Steps/Arena.cpp
+  Steps/Counts.cpp
   Steps/LibrarySteps.cpp
   Steps/PlanBuilder.cpp
+  Targets/Cache.cpp
   Targets/Host.cpp
   Targets/Lowering.cpp
   Targets/Optimize.cpp

@@ -2,6 +2,7 @@
 // to stdout, and leave the module as it was.
 #include "Steps/PlanBuilder.h"
 #include "mlir/Pass/Pass.h"
+#include "llvm/Support/Format.h"
 
 using namespace mlir;
 
@@ -55,7 +56,8 @@ private:
     if (step.residual)
       printView("residual", *step.residual);
     if (step.activation != rt::Activation::None)
-      os << (step.activation == rt::Activation::Relu ? "  relu\n" : "  gelu\n");
+      os << "  " << rt::kActivations[static_cast<size_t>(step.activation)]
+         << "\n";
     printView("out", step.out);
   }
 
@@ -71,6 +73,17 @@ private:
     printView("input", step.input);
     printView("filter", step.filter);
     printEpilogue(step);
+  }
+
+  void printStep(StringRef name, const rt::AttentionStep &step) {
+    os << "attention '" << name << "' scale " << llvm::format("%g", step.scale)
+       << "\n";
+    printView("query", step.query);
+    printView("key", step.key);
+    printView("value", step.value);
+    if (step.bias)
+      printView("bias", *step.bias);
+    printView("out", step.out);
   }
 
   void printStep(StringRef name, const rt::KernelStep &step) {

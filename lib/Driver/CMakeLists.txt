@@ -3,6 +3,7 @@ amp_mlir_library(AmpDriver
   Diagnostics.cpp
   Job.cpp
   OutputFiles.cpp
+  Profile.cpp
   Run.cpp
   Samples.cpp
   Staging.cpp

@@ -1,5 +1,6 @@
 // amp-run's job: compile a model for its inputs, and run it.
 
+#include "Profile.h"
 #include "Session/Engine.h"
 
 #include <chrono>
@@ -36,6 +37,7 @@ private:
   ExitStatus compileModel();
   LogicalResult execute(double compileMs);
   LogicalResult benchmark(double compileMs);
+  LogicalResult profile();
   LogicalResult saveOutputs(ArrayRef<NamedTensor> outputs);
 
   Job job;
@@ -45,6 +47,8 @@ private:
   std::optional<Sample> sample;
   std::optional<Program> program;
   std::vector<rt::Tensor> inputs;
+  /// What --json prints.
+  nlohmann::ordered_json timings;
 };
 } // namespace
 
@@ -104,19 +108,42 @@ LogicalResult Runner::benchmark(double compileMs) {
   int64_t peakBytes = program->executable ? program->executable->peakBytes()
                                           : getPeakResidentBytes();
   if (options.json)
-    llvm::outs() << nlohmann::ordered_json{{"median_ms", median},
-                                           {"compile_ms", compileMs},
-                                           {"peak_bytes", peakBytes},
-                                           {"device", onGpu ? "cuda" : "cpu"},
-                                           {"device_name",
-                                            backend.description()},
-                                           {"runs", times.size()}}
-                        .dump()
-                 << "\n";
+    timings = {{"median_ms", median},
+               {"compile_ms", compileMs},
+               {"peak_bytes", peakBytes},
+               {"device", onGpu ? "cuda" : "cpu"},
+               {"device_name", backend.description()},
+               {"runs", times.size()}};
   else
     llvm::outs() << llvm::formatv(
         "median {0:F3} ms of {1} runs, compiled in {2:F0} ms, {3} bytes held\n",
         median, times.size(), compileMs, peakBytes);
+  return success();
+}
+
+/// Takes each step's median time.
+LogicalResult Runner::profile() {
+  static constexpr size_t kRuns = 7;
+  if (!program->executable)
+    return job.error() << "--profile needs a model that runs as one plan, and "
+                          "this one is cut into pieces; --bench times it whole";
+  std::vector<std::vector<double>> times(program->plan->steps.size());
+  for (size_t i = 0; i < kRuns; ++i) {
+    auto measured = program->executable->profile(inputs);
+    if (!measured.ok())
+      return job.error() << measured.status().message();
+    for (auto [known, time] : llvm::zip(times, *measured))
+      known.push_back(time);
+  }
+  std::vector<double> medians;
+  for (std::vector<double> &known : times) {
+    llvm::sort(known);
+    medians.push_back(known[kRuns / 2]);
+  }
+  if (options.json)
+    timings["steps"] = describeProfile(*program->plan, medians);
+  else
+    printProfile(llvm::outs(), *program->plan, medians);
   return success();
 }
 
@@ -140,8 +167,14 @@ LogicalResult Runner::execute(double compileMs) {
     results = program->run(inputs);
   if (program->staged)
     compileMs += program->staged->getCompileMilliseconds();
-  if (failed(results) || (options.bench && failed(benchmark(compileMs))))
+  if (failed(results) || (options.bench && failed(benchmark(compileMs))) ||
+      (options.profile && failed(profile())))
     return failure();
+  // A model's names need not be valid UTF-8.
+  if (options.json)
+    llvm::outs() << timings.dump(-1, ' ', /*ensure_ascii=*/true,
+                                 nlohmann::json::error_handler_t::replace)
+                 << "\n";
   for (const std::string &note : program->getNotes())
     llvm::errs() << "  note: " << makePrintable(note) << "\n";
   return saveOutputs(program->nameOutputs(*results));

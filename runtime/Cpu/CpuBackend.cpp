@@ -6,6 +6,7 @@
 #include "amp/Runtime/Threads.h"
 
 #include <algorithm>
+#include <chrono>
 #include <fstream>
 #include <mutex>
 
@@ -41,19 +42,36 @@ public:
   }
 
   Expected<std::vector<Tensor>> run(std::span<const Tensor> inputs) override {
-    AMP_TRY(verifyInputs(*plan, inputs));
     std::scoped_lock lock(running);
-    for (size_t i = 0; i < inputs.size(); ++i)
-      std::ranges::copy(inputs[i].data, memory.address(plan->inputs[i].buffer));
-    AMP_TRY(runSteps());
+    AMP_TRY(runSteps(inputs, [] {}));
     return guard([&] { return Expected(copyOutputs()); });
+  }
+
+  Expected<std::vector<double>>
+  profile(std::span<const Tensor> inputs) override {
+    using Clock = std::chrono::steady_clock;
+    std::scoped_lock lock(running);
+    std::vector<Clock::time_point> marks;
+    AMP_TRY(runSteps(inputs, [&] { marks.push_back(Clock::now()); }));
+    std::vector<double> times;
+    for (size_t i = 1; i < marks.size(); ++i)
+      times.push_back(
+          std::chrono::duration<double, std::milli>(marks[i] - marks[i - 1])
+              .count());
+    return times;
   }
 
   int64_t peakBytes() const override { return memory.bytesHeld(); }
 
 private:
-  Status runSteps() {
+  /// Calls `mark` before the first step, and after each.
+  template <typename Mark>
+  Status runSteps(std::span<const Tensor> inputs, Mark mark) {
+    AMP_TRY(verifyInputs(*plan, inputs));
+    for (size_t i = 0; i < inputs.size(); ++i)
+      std::ranges::copy(inputs[i].data, memory.address(plan->inputs[i].buffer));
     TeamSize team(threads);
+    mark();
     for (size_t i = 0; i < tasks.size(); ++i) {
       Status status = guard([&] {
         tasks[i]->run(workspace);
@@ -61,6 +79,7 @@ private:
       });
       if (!status.ok())
         return status.within(describeStep(*plan, i));
+      mark();
     }
     return {};
   }

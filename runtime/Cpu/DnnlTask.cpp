@@ -15,6 +15,26 @@ int64_t sizeOf(const dnnl::memory::desc &desc) {
   return static_cast<int64_t>(desc.get_size());
 }
 
+void appendActivation(dnnl::post_ops &postOps, Activation activation) {
+  using enum dnnl::algorithm;
+  switch (activation) {
+  case Activation::None:
+    return;
+  case Activation::Relu:
+    return postOps.append_eltwise(eltwise_relu, 0, 0);
+  case Activation::GeluTanh:
+    return postOps.append_eltwise(eltwise_gelu_tanh, 0, 0);
+  case Activation::GeluErf:
+    return postOps.append_eltwise(eltwise_gelu_erf, 0, 0);
+  case Activation::Relu6:
+    return postOps.append_eltwise(eltwise_clip, 0, 6);
+  case Activation::Swish:
+    return postOps.append_eltwise(eltwise_swish, 1, 0);
+  case Activation::HardSwish:
+    return postOps.append_eltwise(eltwise_hardswish, 1.0F / 6, 0.5F);
+  }
+}
+
 } // namespace
 
 const dnnl::engine &dnnlEngine() {
@@ -34,11 +54,7 @@ dnnl::primitive_attr makeAttributes(std::optional<float> residualScale,
   dnnl::post_ops postOps;
   if (residualScale)
     postOps.append_sum(*residualScale);
-  if (activation != Activation::None)
-    postOps.append_eltwise(activation == Activation::Relu
-                               ? dnnl::algorithm::eltwise_relu
-                               : dnnl::algorithm::eltwise_gelu_tanh,
-                           0, 0);
+  appendActivation(postOps, activation);
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(postOps);
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);

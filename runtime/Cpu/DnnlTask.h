@@ -4,6 +4,7 @@
 
 #include "Cpu/Rows.h"
 #include "Cpu/Task.h"
+#include "amp/Runtime/Threads.h"
 
 #include <oneapi/dnnl/dnnl.hpp>
 

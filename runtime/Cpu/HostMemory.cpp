@@ -26,12 +26,11 @@ std::byte *HostMemory::address(BufferId buffer, int64_t alignment) {
   auto *bytes = const_cast<std::byte *>(found.constant.get());
   if (reinterpret_cast<uintptr_t>(bytes) % alignment == 0)
     return bytes;
-  std::byte *&copy = alignedCopies[buffer];
-  if (!copy) {
-    copy = allocate(found.size);
-    std::memcpy(copy, bytes, found.size);
-  }
-  return copy;
+  if (auto known = alignedCopies.find(buffer); known != alignedCopies.end())
+    return known->second;
+  std::byte *copy = allocate(found.size);
+  std::memcpy(copy, bytes, found.size);
+  return alignedCopies[buffer] = copy;
 }
 
 std::byte *HostMemory::address(const View &view, int64_t alignment) {

@@ -21,6 +21,8 @@ TaskOrError prepare(const MatmulStep &step, const Plan &plan,
 TaskOrError prepare(const ConvStep &step, const Plan &plan, HostMemory &memory);
 TaskOrError prepare(const KernelStep &step, const Plan &plan,
                     HostMemory &memory);
+TaskOrError prepare(const AttentionStep &step, const Plan &plan,
+                    HostMemory &memory);
 
 /// oneDNN has no f64 on the CPU.
 std::unique_ptr<Task> prepareF64Matmul(const MatmulStep &step,

@@ -1,7 +1,9 @@
 #include "amp/Runtime/Threads.h"
 
 #include <algorithm>
+#include <exception>
 #include <omp.h>
+#include <vector>
 
 // oneDNN links libgomp, and Clang's pragmas would start LLVM's runtime beside
 // it, with a second pool spinning on the same cores. This is the entry point
@@ -51,6 +53,22 @@ void parallelFor(int64_t count, int64_t bytes, const RangeBody &body) {
   // Always the whole team: libgomp ends the threads that a smaller one omits.
   Loop loop{count, &body};
   GOMP_parallel(runShare, &loop, /*threads=*/0, /*flags=*/0);
+}
+
+void shareOut(int64_t workers, const std::function<void(int64_t)> &work) {
+  std::vector<std::exception_ptr> failures(workers);
+  parallelFor(workers, kParallelBytes, [&](int64_t begin, int64_t end) {
+    TeamSize alone(1);
+    try {
+      for (int64_t worker = begin; worker < end; ++worker)
+        work(worker);
+    } catch (...) {
+      failures[begin] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr &failure : failures)
+    if (failure)
+      std::rethrow_exception(failure);
 }
 
 } // namespace amp::rt::cpu

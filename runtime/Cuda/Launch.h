@@ -50,5 +50,8 @@ Status prepare(const ConvStep &step, PlanResources &resources,
                PreparedStep &prepared);
 Status prepare(const KernelStep &step, PlanResources &resources,
                PreparedStep &prepared);
+inline Status prepare(const AttentionStep &, PlanResources &, PreparedStep &) {
+  return Status::error("attention does not run on CUDA");
+}
 
 } // namespace amp::rt::cuda

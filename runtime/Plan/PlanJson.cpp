@@ -16,12 +16,6 @@ constexpr std::string_view kFormat = "amp-plan";
 /// Raise it with any change that an older reader would misread.
 constexpr int64_t kVersion = 1;
 
-/// In the order of Activation.
-constexpr std::array<std::string_view, 3> kActivations = {"none", "relu",
-                                                          "gelu_tanh"};
-/// In the order of Step::work.
-constexpr std::array<const char *, 3> kStepKinds = {"matmul", "conv", "kernel"};
-
 template <typename T, typename Record>
 constexpr bool kIs = std::is_same_v<std::remove_const_t<T>, Record>;
 
@@ -48,6 +42,13 @@ void forEachField(T &record, Field field) {
     field("pads_before", record.padsBefore);
     field("pads_after", record.padsAfter);
     field("groups", record.groups);
+  } else if constexpr (kIs<T, AttentionStep>) {
+    field("query", record.query);
+    field("key", record.key);
+    field("value", record.value);
+    field("out", record.out);
+    field("bias", record.bias);
+    field("scale", record.scale);
   } else if constexpr (kIs<T, KernelStep>) {
     field("symbol", record.symbol);
     field("arguments", record.arguments);
@@ -112,6 +113,8 @@ Json toJson(const T &value) {
     Json step =
         std::visit([](const auto &work) { return toJson(work); }, value.work);
     step["name"] = value.name;
+    step["bytes"] = value.bytes;
+    step["flops"] = value.flops;
     step["kind"] = kStepKinds[value.work.index()];
     return step;
   } else {
@@ -162,12 +165,18 @@ Status readStep(const Json &json, Step &step) {
   std::string kind;
   AMP_TRY(readField(json, "name", step.name));
   AMP_TRY(readField(json, "kind", kind));
+  if (json.contains("bytes"))
+    AMP_TRY(readField(json, "bytes", step.bytes));
+  if (json.contains("flops"))
+    AMP_TRY(readField(json, "flops", step.flops));
   if (kind == kStepKinds[0])
     return fromJson(json, step.work.emplace<0>());
   if (kind == kStepKinds[1])
     return fromJson(json, step.work.emplace<1>());
   if (kind == kStepKinds[2])
     return fromJson(json, step.work.emplace<2>());
+  if (kind == kStepKinds[3])
+    return fromJson(json, step.work.emplace<3>());
   return Status::error("unknown kind of step '" + kind + "'");
 }
 

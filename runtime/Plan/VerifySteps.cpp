@@ -74,16 +74,23 @@ Status verifyBias(const Plan &plan, const View &bias, DType type,
 /// Libraries read their operands while they write, so none may alias `out`.
 template <typename LibraryStep>
 Expected<Accesses> libraryAccesses(const LibraryStep &step, const View &first,
-                                   const View &second) {
+                                   const View &second, const View *third) {
   Accesses accesses{{}, {step.out.buffer}};
-  for (const View *view : {&first, &second, step.bias ? &*step.bias : nullptr,
-                           step.residual ? &*step.residual : nullptr}) {
+  for (const View *view :
+       {&first, &second, step.bias ? &*step.bias : nullptr, third}) {
     if (!view)
       continue;
     AMP_TRY(require(!mayOverlap(*view, step.out), "out overlaps an operand"));
     accesses.reads.push_back(view->buffer);
   }
   return accesses;
+}
+
+Status verifyActivation(const Plan &plan, Activation activation, DType type) {
+  return require(
+      activation <= Activation::GeluTanh ||
+          (plan.target.kind == DeviceKind::Cpu && type != DType::F64),
+      "its activation is for the CPU alone, and not for f64");
 }
 
 Expected<Accesses> verifyWork(const Plan &plan, const MatmulStep &step) {
@@ -104,7 +111,9 @@ Expected<Accesses> verifyWork(const Plan &plan, const MatmulStep &step) {
                 .within("residual"));
   if (step.bias)
     AMP_TRY(verifyBias(plan, *step.bias, outType, columns).within("bias"));
-  return libraryAccesses(step, step.lhs, step.rhs);
+  AMP_TRY(verifyActivation(plan, step.activation, type));
+  return libraryAccesses(step, step.lhs, step.rhs,
+                         step.residual ? &*step.residual : nullptr);
 }
 
 Expected<Dims> convolvedDims(const ConvStep &step) {
@@ -162,7 +171,45 @@ Expected<Accesses> verifyWork(const Plan &plan, const ConvStep &step) {
   }
   if (step.bias)
     AMP_TRY(verifyBias(plan, *step.bias, type, filters).within("bias"));
-  return libraryAccesses(step, step.input, step.filter);
+  AMP_TRY(verifyActivation(plan, step.activation, type));
+  return libraryAccesses(step, step.input, step.filter,
+                         step.residual ? &*step.residual : nullptr);
+}
+
+Status verifyHeads(const Plan &plan, const View &view, DType type,
+                   bool repeats = false) {
+  AMP_TRY(verifyView(plan, view, 4, type));
+  return require(
+      (view.dims[3] == 1 || view.strides[3] == 1) &&
+          (repeats || view.dims[2] == 1 || view.strides[2] >= view.dims[3]),
+      "does not have contiguous rows that lie apart");
+}
+
+Expected<Accesses> verifyWork(const Plan &plan, const AttentionStep &step) {
+  DType type = step.query.type;
+  AMP_TRY(require(isFloat(type) && type != DType::F64,
+                  "attention needs f16, bf16 or f32"));
+  AMP_TRY(verifyHeads(plan, step.query, type).within("query"));
+  AMP_TRY(verifyHeads(plan, step.key, type).within("key"));
+  AMP_TRY(verifyHeads(plan, step.value, type).within("value"));
+  AMP_TRY(verifyHeads(plan, step.out, type).within("out"));
+  auto verifyMatrices = [&](const View &view, int64_t rows, int64_t columns) {
+    return verifyDims(view,
+                      {step.query.dims[0], step.query.dims[1], rows, columns});
+  };
+  int64_t queries = step.query.dims[2], keys = step.key.dims[2];
+  int64_t width = step.value.dims[3];
+  AMP_TRY(verifyMatrices(step.key, keys, step.query.dims[3]).within("key"));
+  AMP_TRY(verifyMatrices(step.value, keys, width).within("value"));
+  AMP_TRY(verifyMatrices(step.out, queries, width).within("out"));
+  AMP_TRY(require(!overlapsItself(step.out), "out overlaps itself"));
+  if (step.bias) {
+    DType biasType = step.bias->type == DType::F32 ? DType::F32 : type;
+    AMP_TRY(verifyHeads(plan, *step.bias, biasType, /*repeats=*/true)
+                .within("bias"));
+    AMP_TRY(verifyMatrices(*step.bias, queries, keys).within("bias"));
+  }
+  return libraryAccesses(step, step.query, step.key, &step.value);
 }
 
 Status verifyLaunch(const KernelStep &step) {

@@ -22,6 +22,8 @@ struct Flags : ModelFlags {
       "interpret", "",
       "Run op by op on the CPU, as --calibrate and --verify do");
   Switch bench = makeFlag<Switch>("bench", "", "Time it");
+  Switch profile = makeFlag<Switch>(
+      "profile", "", "List the steps, with their time, bytes and FLOPs");
   Switch json = makeFlag<Switch>("json", "", "Print the timing as JSON");
   cl::opt<int> threads = makeFlag<cl::opt<int>>(
       "threads", "N", "CPU threads (default: every core)");
@@ -38,6 +40,7 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
   options.convertFirst = flags.convertFirst;
   options.interpret = flags.interpret;
   options.bench = flags.bench;
+  options.profile = flags.profile;
   options.json = flags.json;
   options.threads = flags.threads;
   options.repeat = flags.repeat;
@@ -55,8 +58,10 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
     return complain("--threads and --repeat must be at least 1");
   if (options.interpret && options.device == rt::DeviceKind::Cuda)
     return complain("--interpret and --device cuda exclude each other");
-  if (options.json && !options.bench)
-    return complain("--json needs --bench");
+  if (options.interpret && options.profile)
+    return complain("--interpret and --profile exclude each other");
+  if (options.json && !options.bench && !options.profile)
+    return complain("--json needs --bench or --profile");
   if (auto flag = findGiven({"dtype", "allow", "infer", "clear", "deny",
                              "unlist", "min-low-share", "policy", "save-policy",
                              "ignore-saved", "lists-only", "low-io", "target",
@@ -68,8 +73,9 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
                              "verify", "explain", "interpret"});
       flag && StringRef(options.path).rtrim('/').ends_with(".plan"))
     return complain("--" + *flag + " needs the model, not a saved plan");
-  if (options.savePolicy == "-" && options.bench)
-    return complain("--bench and --save-policy cannot both go to stdout");
+  if (options.savePolicy == "-" && (options.bench || options.profile))
+    return complain(Twine(options.bench ? "--bench" : "--profile") +
+                    " and --save-policy cannot both go to stdout");
   return success();
 }
 

@@ -84,6 +84,8 @@ struct RunOptions : ModelOptions {
   int threads = 0, repeat = 1;
   /// Run op by op on the CPU, even where a plan could be compiled.
   bool interpret = false;
+  /// Print each step with its time, bytes and FLOPs.
+  bool profile = false;
 };
 
 /// Both report to stderr.

@@ -14,6 +14,11 @@ public:
   /// and an input of another type or shape is an error.
   virtual Expected<std::vector<Tensor>> run(std::span<const Tensor> inputs) = 0;
 
+  /// Runs the plan once, a step at a time, and gives each step's milliseconds.
+  virtual Expected<std::vector<double>> profile(std::span<const Tensor>) {
+    return Status::error("this back end cannot time its steps");
+  }
+
   /// The device memory held: arena, constants and workspaces.
   virtual int64_t peakBytes() const = 0;
 

@@ -38,8 +38,20 @@ struct View {
   Dims strides;
 };
 
-/// What a library call applies last.
-enum class Activation : uint8_t { None, Relu, GeluTanh };
+/// What a library call applies last. Those after GeluTanh are for the CPU, and
+/// not for f64.
+enum class Activation : uint8_t {
+  None,
+  Relu,
+  GeluTanh,
+  GeluErf,
+  Relu6,
+  Swish,
+  HardSwish
+};
+/// In the order of Activation.
+inline constexpr std::array<std::string_view, 7> kActivations = {
+    "none", "relu", "gelu_tanh", "gelu_erf", "relu6", "swish", "hard_swish"};
 
 /// out = activation(alpha * lhs * rhs + beta * residual + bias), summed in f32
 /// (in f64 for f64 operands) and rounded once. No dimension is zero.
@@ -71,6 +83,20 @@ struct ConvStep {
   Activation activation = Activation::None;
 };
 
+/// out = softmax(scale * query * key^T + bias) * value, for each batch and
+/// head, with the scores in f32. A row whose bias is all -inf gives zeros. No
+/// dimension is zero.
+///
+/// query is [B, H, M, D], key [B, H, N, D], value [B, H, N, E] and out
+/// [B, H, M, E]. They have one type, f16, bf16 or f32, and their rows are
+/// contiguous and apart. bias is [B, H, M, N], in that type or f32. Its rows
+/// are contiguous, and strides of 0 repeat them.
+struct AttentionStep {
+  View query, key, value, out;
+  std::optional<View> bias;
+  float scale = 1;
+};
+
 /// A pointer that a kernel takes, and the bytes that it may touch through it.
 struct KernelArgument {
   BufferId buffer = -1;
@@ -96,8 +122,14 @@ struct KernelStep {
 struct Step {
   /// The source nodes that the step computes, for messages and profiles.
   std::string name;
-  std::variant<MatmulStep, ConvStep, KernelStep> work;
+  std::variant<MatmulStep, ConvStep, KernelStep, AttentionStep> work;
+  /// What it reads and writes, each element once, and its arithmetic. Only
+  /// profiles use them.
+  int64_t bytes = 0, flops = 0;
 };
+/// In the order of Step::work.
+inline constexpr std::array<std::string_view, 4> kStepKinds = {
+    "matmul", "conv", "kernel", "attention"};
 
 /// An input or output: a dense row-major array at the start of its buffer. An
 /// input has an arena slot, which steps only read. An output may be any buffer.

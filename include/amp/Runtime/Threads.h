@@ -29,4 +29,8 @@ using RangeBody = std::function<void(int64_t begin, int64_t end)>;
 /// `bytes` stays on the calling thread.
 void parallelFor(int64_t count, int64_t bytes, const RangeBody &body);
 
+/// Calls `work` with each number below `workers`, on the threads. oneDNN starts
+/// no more of them inside it. What `work` throws is thrown on.
+void shareOut(int64_t workers, const std::function<void(int64_t)> &work);
+
 } // namespace amp::rt::cpu

@@ -1,4 +1,5 @@
 // Places every slot in one arena, sharing bytes where lifetimes allow.
+#include "Steps/Operands.h"
 #include "Steps/PlanBuilder.h"
 
 namespace amp::codegen {
@@ -7,12 +8,13 @@ namespace {
 using Visitor = llvm::function_ref<void(rt::BufferId &, int64_t time)>;
 
 template <typename LibraryStep>
-void visitEpilogue(LibraryStep &step, int64_t time, Visitor visit) {
-  if (step.bias)
-    visit(step.bias->buffer, time);
-  if (step.residual)
-    visit(step.residual->buffer, time);
-  visit(step.out.buffer, time);
+void visitWork(LibraryStep &step, int64_t time, Visitor visit) {
+  forEachView(step, [&](rt::View &view) { visit(view.buffer, time); });
+}
+
+void visitWork(rt::KernelStep &step, int64_t time, Visitor visit) {
+  for (rt::KernelArgument &argument : step.arguments)
+    visit(argument.buffer, time);
 }
 
 /// Visits each mention of a buffer, in the order of time.
@@ -22,18 +24,7 @@ void visitBuffers(rt::Plan &plan, Visitor visit) {
     visit(port.buffer, time);
   for (rt::Step &step : plan.steps) {
     ++time;
-    if (auto *matmul = std::get_if<rt::MatmulStep>(&step.work)) {
-      visit(matmul->lhs.buffer, time);
-      visit(matmul->rhs.buffer, time);
-      visitEpilogue(*matmul, time, visit);
-    } else if (auto *conv = std::get_if<rt::ConvStep>(&step.work)) {
-      visit(conv->input.buffer, time);
-      visit(conv->filter.buffer, time);
-      visitEpilogue(*conv, time, visit);
-    } else {
-      for (auto &argument : std::get<rt::KernelStep>(step.work).arguments)
-        visit(argument.buffer, time);
-    }
+    std::visit([&](auto &work) { visitWork(work, time, visit); }, step.work);
   }
   for (rt::Port &port : plan.outputs)
     visit(port.buffer, time + 1);

@@ -50,6 +50,7 @@ void PlanBuilder::build(func::FuncOp function) {
         step.work = makeConvStep(*this, call);
       else
         step.work = makeMatmulStep(*this, call);
+      countLibraryWork(step);
       plan.steps.push_back(std::move(step));
     }
   }
@@ -104,7 +105,10 @@ void PlanBuilder::addKernel(const Group &group, Value value,
   // Rows are read several times and written once at most.
   if (!spec.rowOps.empty())
     spec.layout = layouts.lookup(spec.rowOps.front()->getOperand(0));
-  plan.steps.push_back({joinNames(group.ops), kernels.add(spec, storage)});
+  rt::Step step{joinNames(group.ops), kernels.add(spec, storage)};
+  step.bytes = countBytes(out);
+  countKernelWork(step, group, value, storage);
+  plan.steps.push_back(std::move(step));
 }
 
 rt::View PlanBuilder::allocate(Value value, Layout layout) {
@@ -149,8 +153,9 @@ rt::View PlanBuilder::copy(Value value, Shape shape, Layout layout) {
     to = storage.allocate(element, shape, layout);
     KernelSpec spec{source, to, layout};
     spec.touchesLow = isLow(element);
-    plan.steps.push_back(
-        {"copy of " + describeSource(value), kernels.add(spec, storage)});
+    plan.steps.push_back({"copy of " + describeSource(value),
+                          kernels.add(spec, storage),
+                          countBytes(from) + countBytes(to)});
     storage.unbind(source);
   }
   copies[value].push_back(to);

@@ -53,6 +53,15 @@ private:
 rt::MatmulStep makeMatmulStep(PlanBuilder &builder, const LibraryCall &call);
 rt::ConvStep makeConvStep(PlanBuilder &builder, const LibraryCall &call);
 
+/// The bytes of a view's distinct elements.
+int64_t countBytes(const rt::View &view);
+/// Sets a library step's bytes and FLOPs.
+void countLibraryWork(rt::Step &step);
+/// Adds what a kernel reads and computes on the way to `value`. An op counts
+/// one FLOP for each element, or for each that it folds in.
+void countKernelWork(rt::Step &step, const Group &group, Value value,
+                     Storage &storage);
+
 /// Drops the buffers that nothing uses, and gives each slot its place.
 void planArena(rt::Plan &plan);
 

@@ -1,6 +1,9 @@
 // Compiles CPU kernels for this processor, into this process.
 #include "Targets/Targets.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -102,26 +105,47 @@ void addEntry(llvm::Function &kernel) {
   b.CreateRetVoid();
 }
 
+/// An object file's bytes.
+mlir::FailureOr<std::string> emitObject(mlir::ModuleOp kernels,
+                                        llvm::ArrayRef<std::string> names,
+                                        orc::JITTargetMachineBuilder host) {
+  auto complain = [&](llvm::Error error) {
+    return mlir::emitError(kernels.getLoc(), llvm::toString(std::move(error)));
+  };
+  auto machine = host.createTargetMachine();
+  if (!machine)
+    return complain(machine.takeError());
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module =
+      lowerToLlvm(kernels, rt::DeviceKind::Cpu, **machine, context);
+  if (!module)
+    return mlir::failure();
+  for (const std::string &name : names)
+    addEntry(*module->getFunction(name));
+  optimize(*module, **machine);
+  auto object = orc::SimpleCompiler(**machine)(*module);
+  if (!object)
+    return complain(object.takeError());
+  return (*object)->getBuffer().str();
+}
+
 llvm::Error compile(mlir::ModuleOp kernels, JitCode &code) {
   auto host = orc::JITTargetMachineBuilder::detectHost();
   if (!host)
     return host.takeError();
-  auto machine = host->createTargetMachine();
-  if (!machine)
-    return machine.takeError();
-
-  auto context = std::make_unique<llvm::LLVMContext>();
-  std::unique_ptr<llvm::Module> module =
-      lowerToLlvm(kernels, rt::DeviceKind::Cpu, **machine, *context);
-  if (!module)
+  // The linker may place code and constants anywhere.
+  host->setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small);
+  std::vector<std::string> names, features = host->getFeatures().getFeatures();
+  for (auto function : kernels.getOps<mlir::LLVM::LLVMFuncOp>())
+    if (!function.isExternal())
+      names.push_back(function.getName().str());
+  llvm::sort(features);
+  mlir::FailureOr<std::string> object =
+      compileOnce(kernels, host->getCPU() + llvm::join(features, ""),
+                  [&] { return emitObject(kernels, names, *host); });
+  if (mlir::failed(object))
     return llvm::createStringError("the kernels did not lower");
-  for (llvm::Function &function : *module)
-    if (!function.isDeclaration())
-      code.kernels[function.getName()] = nullptr;
-  for (llvm::StringRef name : code.kernels.keys())
-    addEntry(*module->getFunction(name));
-  optimize(*module, **machine);
-  orc::ThreadSafeModule ready(std::move(module), std::move(context));
 
   if (llvm::Error error = orc::LLJITBuilder()
                               .setJITTargetMachineBuilder(std::move(*host))
@@ -134,13 +158,14 @@ llvm::Error compile(mlir::ModuleOp kernels, JitCode &code) {
   if (llvm::Error error =
           jit.getMainJITDylib().define(orc::absoluteSymbols(getHelpers(jit))))
     return error;
-  if (llvm::Error error = jit.addIRModule(std::move(ready)))
+  if (llvm::Error error =
+          jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(*object)))
     return error;
-  for (auto &[name, kernel] : code.kernels) {
+  for (const std::string &name : names) {
     llvm::Expected<orc::ExecutorAddr> address = jit.lookup(name);
     if (!address)
       return address.takeError();
-    kernel = address->toPtr<rt::HostKernel>();
+    code.kernels[name] = address->toPtr<rt::HostKernel>();
   }
   return llvm::Error::success();
 }

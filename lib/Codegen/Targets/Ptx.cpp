@@ -79,10 +79,8 @@ std::string printAsComments(const llvm::Module &module) {
   return comments;
 }
 
-} // namespace
-
-mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp kernels,
-                                          const CodegenOptions &options) {
+mlir::FailureOr<std::string> emitPtx(mlir::ModuleOp kernels,
+                                     const CodegenOptions &options) {
   mlir::Location location = kernels.getLoc();
   std::string error;
   std::unique_ptr<llvm::TargetMachine> machine =
@@ -109,6 +107,16 @@ mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp kernels,
     return mlir::emitError(location, "this LLVM cannot write PTX");
   passes.run(*module);
   return std::string(ptx) + comments;
+}
+
+} // namespace
+
+mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp kernels,
+                                          const CodegenOptions &options) {
+  std::string target = "sm_" + std::to_string(options.target.sm) +
+                       (options.embedKernelIR ? " with IR" : "");
+  return compileOnce(kernels, target,
+                     [&] { return emitPtx(kernels, options); });
 }
 
 } // namespace amp::codegen

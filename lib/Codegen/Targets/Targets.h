@@ -21,6 +21,12 @@ mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp kernels,
 mlir::FailureOr<std::shared_ptr<const rt::HostCode>>
 compileForHost(mlir::ModuleOp kernels);
 
+/// What `compile` gives for these kernels, from the disk cache if it is there.
+/// `target` names everything else that the result depends on.
+mlir::FailureOr<std::string>
+compileOnce(mlir::ModuleOp kernels, llvm::StringRef target,
+            llvm::function_ref<mlir::FailureOr<std::string>()> compile);
+
 /// Null on failure. Math that has no instruction becomes calls to libm, or on
 /// CUDA to libdevice.
 std::unique_ptr<llvm::Module> lowerToLlvm(mlir::ModuleOp kernels,

@@ -1,5 +1,6 @@
 #include "Support/Reference.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -44,6 +45,14 @@ Real activate(Activation activation, Real x) {
     return x / 2 *
            (1 + std::tanh(std::sqrt(2 / std::numbers::pi_v<Real>) *
                           (x + 0.044715L * x * x * x)));
+  if (activation == Activation::GeluErf)
+    return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<Real>);
+  if (activation == Activation::Relu6)
+    return std::clamp<Real>(x, 0, 6);
+  if (activation == Activation::Swish)
+    return x / (1 + std::exp(-x));
+  if (activation == Activation::HardSwish)
+    return x * std::clamp<Real>(x + 3, 0, 6) / 6;
   return x;
 }
 
@@ -126,6 +135,58 @@ struct Checker {
   }
   AssertionResult operator()(const ConvStep &step) const {
     return check(step, step.input.type, 1, 1);
+  }
+
+  /// A row's softmax, and a bound on the relative error of each weight.
+  std::pair<std::vector<Real>, Real> weigh(const AttentionStep &step,
+                                           const Dims &row) const {
+    std::vector<Real> weights;
+    Real error = 0, total = 0;
+    for (int64_t key = 0; key < step.key.dims[2]; ++key) {
+      Sum score;
+      for (int64_t k = 0; k < step.key.dims[3]; ++k)
+        score.add(step.scale * at(step.query, {row[0], row[1], row[2], k}) *
+                  at(step.key, {row[0], row[1], key, k}));
+      if (step.bias)
+        score.add(at(*step.bias, {row[0], row[1], row[2], key}));
+      if (std::isfinite(score.value))
+        error = std::max(error, (score.terms + 8) * roundoff(DType::F32) *
+                                    score.magnitude);
+      weights.push_back(score.value);
+    }
+    Real top = std::ranges::max(weights);
+    for (Real &weight : weights) {
+      weight = std::isinf(top) ? 0 : std::exp(weight - top);
+      total += weight;
+    }
+    for (Real &weight : weights)
+      weight /= std::max<Real>(total, 1);
+    // A GPU rounds the weights for its second product.
+    return {weights, 2 * error + roundoff(step.out.type)};
+  }
+
+  AssertionResult operator()(const AttentionStep &step) const {
+    Dims rows(step.out.dims.begin(), step.out.dims.end() - 1), row(3);
+    do {
+      auto [weights, weightError] = weigh(step, row);
+      for (int64_t column = 0; column < step.out.dims[3]; ++column) {
+        Sum sum;
+        for (int64_t key = 0; key < std::ssize(weights); ++key)
+          sum.add(weights[key] * at(step.value, {row[0], row[1], key, column}));
+        Real actual = at(step.out, {row[0], row[1], row[2], column});
+        Real error =
+            sum.magnitude * (weightError + roundoff(step.out.type) +
+                             (2 * sum.terms + 8) * roundoff(DType::F32));
+        if (step.out.type == DType::F16)
+          error += 0x1p-25L;
+        if (!(std::fabs(actual - sum.value) <= error))
+          return testing::AssertionFailure()
+                 << "column " << column << " of row "
+                 << testing::PrintToString(row) << " is " << actual << ", not "
+                 << sum.value << " within " << error;
+      }
+    } while (advance(row, rows));
+    return testing::AssertionSuccess();
   }
 
   /// The only kernel is PlanBuilder's, which is exact for a power of two.
