@@ -1,6 +1,7 @@
 amp_mlir_library(AmpCodegen
   Codegen.cpp
   Passes.cpp
+  Graph/Editor.cpp
   Graph/Epilogues.cpp
   Graph/Fusion.cpp
   Graph/Layouts.cpp
@@ -23,6 +24,15 @@ amp_mlir_library(AmpCodegen
   Kernels/Storage.cpp
   Kernels/Views.cpp
   Kernels/Windows.cpp
+  Simplify/Attention.cpp
+  Simplify/FoldAffines.cpp
+  Simplify/FoldConstants.cpp
+  Simplify/Functions.cpp
+  Simplify/JoinLayers.cpp
+  Simplify/Layer.cpp
+  Simplify/Simplify.cpp
+  Simplify/Surroundings.cpp
+  Simplify/TidyViews.cpp
   Steps/Arena.cpp
   Steps/Counts.cpp
   Steps/LibrarySteps.cpp

@@ -1,6 +1,7 @@
 #include "amp/Codegen/Codegen.h"
 
 #include "Graph/Prepare.h"
+#include "Simplify/Simplify.h"
 #include "Steps/PlanBuilder.h"
 #include "Targets/Targets.h"
 
@@ -16,6 +17,16 @@ void codegen::loadKernelDialects(MLIRContext *context) {
     context->getOrLoadDialect(name);
 }
 
+static codegen::Draft draftAsWritten(func::FuncOp function,
+                                     const CodegenOptions &options) {
+  codegen::prepare(function, options);
+  codegen::Draft draft{{options.target, options.exact, options.tf32},
+                       codegen::KernelModule(function.getContext(), options)};
+  codegen::PlanBuilder(draft).build(function);
+  codegen::planArena(draft.plan);
+  return draft;
+}
+
 FailureOr<codegen::Draft> codegen::draftPlan(func::FuncOp function,
                                              const CodegenOptions &options) {
   if (options.target.kind == rt::DeviceKind::Cuda &&
@@ -26,13 +37,38 @@ FailureOr<codegen::Draft> codegen::draftPlan(func::FuncOp function,
   if (failed(checkRunnable(function)))
     return failure();
   loadKernelDialects(function.getContext());
-  prepare(function, options);
+  foldMeasures(function);
+  if (!options.exact && failed(simplify(function.front(), options.target)))
+    return failure();
+  return draftAsWritten(function, options);
+}
 
-  Draft draft{{options.target, options.exact, options.tf32},
-              KernelModule(function.getContext(), options)};
-  PlanBuilder(draft).build(function);
-  planArena(draft.plan);
-  return draft;
+static FailureOr<rt::Plan> compileKernels(codegen::Draft draft,
+                                          const CodegenOptions &options,
+                                          Location location) {
+  rt::Plan &plan = draft.plan;
+  ModuleOp kernels = draft.kernels.getModule();
+  bool cuda = options.target.kind == rt::DeviceKind::Cuda;
+  if (!draft.kernels.empty() && cuda) {
+    FailureOr<std::string> ptx = codegen::compileToPtx(kernels, options);
+    if (failed(ptx))
+      return failure();
+    plan.ptx = std::move(*ptx);
+  } else if (!draft.kernels.empty()) {
+    auto code = codegen::compileForHost(kernels);
+    if (failed(code))
+      return failure();
+    plan.hostCode = std::move(*code);
+  }
+  if (rt::Status status = rt::verify(plan); !status.ok())
+    return emitError(location, status.message());
+  return std::move(plan);
+}
+
+FailureOr<rt::Plan> codegen::compileAsWritten(func::FuncOp function,
+                                              const CodegenOptions &options) {
+  return compileKernels(draftAsWritten(function, options), options,
+                        function.getLoc());
 }
 
 FailureOr<rt::Plan> compilePlan(func::FuncOp function,
@@ -40,23 +76,7 @@ FailureOr<rt::Plan> compilePlan(func::FuncOp function,
   FailureOr<codegen::Draft> draft = codegen::draftPlan(function, options);
   if (failed(draft))
     return failure();
-  rt::Plan &plan = draft->plan;
-  ModuleOp kernels = draft->kernels.getModule();
-  bool cuda = options.target.kind == rt::DeviceKind::Cuda;
-  if (!draft->kernels.empty() && cuda) {
-    FailureOr<std::string> ptx = codegen::compileToPtx(kernels, options);
-    if (failed(ptx))
-      return failure();
-    plan.ptx = std::move(*ptx);
-  } else if (!draft->kernels.empty()) {
-    auto code = codegen::compileForHost(kernels);
-    if (failed(code))
-      return failure();
-    plan.hostCode = std::move(*code);
-  }
-  if (rt::Status status = rt::verify(plan); !status.ok())
-    return emitError(function.getLoc(), status.message());
-  return std::move(plan);
+  return compileKernels(std::move(*draft), options, function.getLoc());
 }
 
 std::optional<std::string> findPlanObstacle(func::FuncOp function) {

@@ -1,6 +1,8 @@
 #include "Graph/Epilogues.h"
 
 #include "Graph/OpKinds.h"
+#include "amp/Dialect/Constants.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 
@@ -37,36 +39,95 @@ LibraryCall startCall(Operation *op) {
   return call;
 }
 
-/// Takes `user`, the only one of the call's result, into the epilogue.
-bool absorb(LibraryCall &call, Operation *user) {
-  Value result = call.getResult();
-  if (user->getNumResults() != 1 ||
-      user->getResult(0).getType() != result.getType())
-    return false;
-  auto gelu = dyn_cast<GeluOp>(user);
-  if (isa<ReluOp>(user)) {
-    call.activation = rt::Activation::Relu;
-  } else if (gelu && gelu.getApproximate() == "tanh" &&
-             !isa<ConvOp>(call.getContraction())) {
-    call.activation = rt::Activation::GeluTanh;
-  } else if (auto add = dyn_cast<AddOp>(user)) {
-    Value other = add.getLhs() == result ? add.getRhs() : add.getLhs();
-    if (!call.bias && isBias(other, call.getContraction()))
-      call.bias = other;
-    else if (!call.residual && other.getType() == result.getType())
-      call.residual = other;
-    else
-      return false;
-  } else {
-    return false;
+/// The activation that `ops`, all the users of `x`, apply to it. Sorts them.
+rt::Activation findActivation(Value x, SmallVector<Operation *> &ops) {
+  using enum rt::Activation;
+  if (ops.size() == 2) {
+    if (isa<MulOp>(ops[0]))
+      std::swap(ops[0], ops[1]);
+    return isa<SigmoidOp>(ops[0]) && isa<MulOp>(ops[1]) &&
+                   getOnlyUser(ops[0]->getResult(0)) == ops[1]
+               ? Swish
+               : None;
   }
-  call.ops.push_back(user);
-  return true;
+  if (ops.size() != 1 || ops[0]->getNumResults() != 1 ||
+      ops[0]->getResult(0).getType() != x.getType())
+    return None;
+  if (auto gelu = dyn_cast<GeluOp>(ops[0]))
+    return gelu.getApproximate() == "tanh" ? GeluTanh : GeluErf;
+  if (isa<ReluOp, HardSwishOp>(ops[0]))
+    return isa<ReluOp>(ops[0]) ? Relu : HardSwish;
+  return isRelu6(ops[0]) && ops[0]->getOperand(0) == x ? Relu6 : None;
 }
+
+class EpilogueFinder {
+public:
+  explicit EpilogueFinder(rt::Target target) : target(target) {}
+
+  void extend(LibraryCall &call) {
+    takeSums(call);
+    takeWidening(call);
+    takeActivation(call);
+    taken.insert_range(call.ops);
+  }
+
+private:
+  void takeSums(LibraryCall &call) const {
+    while (auto add = dyn_cast_or_null<AddOp>(getOnlyUser(call.getResult()))) {
+      Value result = call.getResult();
+      Value other = add.getLhs() == result ? add.getRhs() : add.getLhs();
+      if (taken.contains(add) || add.getType() != result.getType())
+        return;
+      if (!call.bias && isBias(other, call.getContraction()))
+        call.bias = other;
+      else if (!call.residual && other.getType() == result.getType())
+        call.residual = other;
+      else
+        return;
+      call.ops.push_back(add);
+    }
+  }
+
+  /// A low product can write f32. That doubles what it writes, so it does only
+  /// where the cast would otherwise be a kernel, or hide a residual.
+  void takeWidening(LibraryCall &call) const {
+    Operation *cast = getOnlyUser(call.getResult());
+    if (!isWidening(cast) || !getElementType(cast->getResult(0)).isF32() ||
+        isa<ConvOp>(call.getContraction()) || call.residual ||
+        (call.bias && !getConstant(call.bias)))
+      return;
+    LibraryCall wide = call;
+    wide.ops.push_back(cast);
+    takeSums(wide);
+    if (wide.residual ||
+        llvm::any_of(wide.getResult().getUsers(), [](Operation *user) {
+          return isa<func::ReturnOp>(user) || isLibraryCall(user);
+        }))
+      call = wide;
+  }
+
+  void takeActivation(LibraryCall &call) const {
+    SmallVector<Operation *> ops(call.getResult().getUsers());
+    rt::Activation activation = findActivation(call.getResult(), ops);
+    bool isOnCuda = activation == rt::Activation::Relu ||
+                    (activation == rt::Activation::GeluTanh &&
+                     !isa<ConvOp>(call.getContraction()));
+    if (activation == rt::Activation::None ||
+        (target.kind == rt::DeviceKind::Cuda && !isOnCuda))
+      return;
+    call.activation = activation;
+    llvm::append_range(call.ops, ops);
+  }
+
+  rt::Target target;
+  DenseSet<Operation *> taken;
+};
 
 } // namespace
 
 SmallVector<Value> LibraryCall::getOperands() const {
+  if (isAttention(getContraction()))
+    return getContraction()->getOperands();
   SmallVector<Value> operands = {getContraction()->getOperand(0),
                                  getContraction()->getOperand(1), bias,
                                  residual};
@@ -74,22 +135,18 @@ SmallVector<Value> LibraryCall::getOperands() const {
   return operands;
 }
 
-DenseMap<Value, LibraryCall> findLibraryCalls(Block &block, bool exact) {
+DenseMap<Value, LibraryCall> findLibraryCalls(Block &block, rt::Target target,
+                                              bool exact) {
   DenseMap<Value, LibraryCall> calls;
-  DenseSet<Operation *> taken;
+  EpilogueFinder finder(target);
   for (Operation &op : llvm::reverse(block)) {
     if (!isLibraryCall(&op))
       continue;
     LibraryCall call = startCall(&op);
     // The libraries promise no epilogues for f64.
-    bool fuses = !exact && !getElementType(call.getResult()).isF64();
-    while (fuses && call.activation == rt::Activation::None &&
-           call.getResult().hasOneUse()) {
-      Operation *user = *call.getResult().user_begin();
-      if (taken.contains(user) || !absorb(call, user))
-        break;
-      taken.insert(user);
-    }
+    if (!exact && !isAttention(&op) &&
+        !getElementType(call.getResult()).isF64())
+      finder.extend(call);
     calls[call.getResult()] = call;
   }
   return calls;

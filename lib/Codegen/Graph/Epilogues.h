@@ -8,7 +8,8 @@ namespace amp::codegen {
 struct LibraryCall {
   /// The contraction, then the ops of its epilogue.
   SmallVector<Operation *, 4> ops;
-  /// Broadcasts along every axis of the result but its channels or columns.
+  /// Broadcasts along every axis of the result but its channels or columns. A
+  /// constant may be narrower than the result.
   Value bias;
   /// Broadcasts to the result, and is scaled by `beta`.
   Value residual;
@@ -21,7 +22,7 @@ struct LibraryCall {
 };
 
 /// Each call, under its result. In an exact plan, a call is one source op.
-llvm::DenseMap<Value, LibraryCall> findLibraryCalls(mlir::Block &block,
-                                                    bool exact);
+llvm::DenseMap<Value, LibraryCall>
+findLibraryCalls(mlir::Block &block, rt::Target target, bool exact);
 
 } // namespace amp::codegen

@@ -86,8 +86,8 @@ bool canShareRows(Operation *op, const Group &group, ArrayRef<Site> sites) {
 
 class Fuser {
 public:
-  Partition run(Block &block, bool exact) {
-    partition.calls = findLibraryCalls(block, exact);
+  Partition run(Block &block, rt::Target target, bool exact) {
+    partition.calls = findLibraryCalls(block, target, exact);
     demanded.insert_range(block.getTerminator()->getOperands());
     for (Operation &op : llvm::reverse(block))
       if (getKind(&op) != OpKind::Constant)
@@ -216,6 +216,8 @@ private:
 
 } // namespace
 
-Partition fuse(Block &block, bool exact) { return Fuser().run(block, exact); }
+Partition fuse(Block &block, rt::Target target, bool exact) {
+  return Fuser().run(block, target, exact);
+}
 
 } // namespace amp::codegen

@@ -24,6 +24,6 @@ struct Partition {
   llvm::DenseMap<Value, Group> groups;
 };
 
-Partition fuse(mlir::Block &block, bool exact);
+Partition fuse(mlir::Block &block, rt::Target target, bool exact);
 
 } // namespace amp::codegen

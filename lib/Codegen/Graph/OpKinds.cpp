@@ -19,7 +19,8 @@ OpKind getKind(Operation *op) {
     return OpKind::Movement;
   if (auto resize = dyn_cast<ResizeOp>(op))
     return resize.getMode() == "nearest" ? OpKind::Movement : OpKind::Window;
-  if (isa<MatmulOp, GemmOp, ConvOp, MaxPoolOp, AveragePoolOp>(op))
+  if (isa<MatmulOp, GemmOp, ConvOp, MaxPoolOp, AveragePoolOp>(op) ||
+      isAttention(op))
     return OpKind::Window;
   return OpKind::Row;
 }
@@ -28,7 +29,60 @@ bool isReshape(Operation *op) {
   return isa<ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp, IdentityOp>(op);
 }
 
+bool isWidening(Operation *op) {
+  if (!isa_and_nonnull<CastOp>(op))
+    return false;
+  Type from = getElementType(op->getOperand(0)),
+       to = getElementType(op->getResult(0));
+  return from.isFloat() && to.isFloat() &&
+         from.getIntOrFloatBitWidth() < to.getIntOrFloatBitWidth();
+}
+
+Value skipWidening(Value value) {
+  Operation *op = value.getDefiningOp();
+  return isWidening(op) ? op->getOperand(0) : value;
+}
+
+bool isRelu6(Operation *op) {
+  auto clip = dyn_cast<ClipOp>(op);
+  return clip && clip.getMin() && clip.getMax() &&
+         getUniformReal(clip.getMin()) == 0.0 &&
+         getUniformReal(clip.getMax()) == 6.0;
+}
+
+Operation *getOnlyUser(Value value) {
+  return value.hasOneUse() ? *value.user_begin() : nullptr;
+}
+
+ElementsAttr findUniform(Value tensor) {
+  if (auto fill = tensor.getDefiningOp<ConstantOfShapeOp>())
+    return fill.getValue();
+  ElementsAttr elements = getConstant(tensor);
+  if (!elements || elements.getNumElements() == 1)
+    return elements;
+  auto splat = dyn_cast<SplatElementsAttr>(elements);
+  if (!splat || splat.empty())
+    return {};
+  return splat.resizeSplat(splat.getType().clone(Shape()));
+}
+
+std::optional<double> getUniformReal(Value tensor) {
+  ElementsAttr uniform = findUniform(tensor);
+  if (!uniform)
+    return std::nullopt;
+  if (uniform.getElementType().isFloat())
+    return getReals(uniform).front();
+  return static_cast<double>(getInts(uniform).front());
+}
+
+bool isAttention(Operation *op) {
+  auto foreign = dyn_cast<ForeignOp>(op);
+  return foreign && foreign.getKind() == kAttention;
+}
+
 bool isLibraryCall(Operation *op) {
+  if (isAttention(op))
+    return true;
   if (!isa<MatmulOp, GemmOp, ConvOp>(op))
     return false;
   Value result = op->getResult(0);

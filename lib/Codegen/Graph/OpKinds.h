@@ -24,6 +24,26 @@ OpKind getKind(Operation *op);
 
 /// Whether the op keeps its operand's elements in their row-major order.
 bool isReshape(Operation *op);
+/// Whether the op is a cast to a float type that holds every value of its
+/// input's.
+bool isWidening(Operation *op);
+/// The value before any such cast.
+Value skipWidening(Value value);
+/// Whether the op clips to [0, 6].
+bool isRelu6(Operation *op);
+/// The only op that uses the value, if it does so once. Or null.
+Operation *getOnlyUser(Value value);
+/// The value of a constant whose elements are all alike.
+std::optional<double> getUniformReal(Value tensor);
+/// The one element of such a constant, or null.
+mlir::ElementsAttr findUniform(Value tensor);
+
+/// The `kind` of a foreign op that exists only on the way to a plan. It has an
+/// AttentionStep's query, key, value and bias, and a `scale`. Its result is
+/// [B, M, H, E].
+inline constexpr llvm::StringLiteral kAttention = "fused attention";
+bool isAttention(Operation *op);
+
 /// Whether the op becomes a library call. Other contractions are kernels.
 bool isLibraryCall(Operation *op);
 /// Whether each operand is written to its place by a kernel of its own, which

@@ -1,5 +1,6 @@
 #include "Graph/Prepare.h"
 
+#include "Graph/Editor.h"
 #include "Graph/OpKinds.h"
 #include "amp/Codegen/Disputes.h"
 #include "amp/Dialect/Constants.h"
@@ -11,24 +12,7 @@ using namespace mlir;
 namespace amp::codegen {
 namespace {
 
-Value makeConstant(ImplicitLocOpBuilder &b, ElementsAttr elements) {
-  return ConstantOp::create(b, elements.getType(), elements);
-}
-
-Value makeInts(ImplicitLocOpBuilder &b, Shape shape, ArrayRef<int64_t> values) {
-  auto type = RankedTensorType::get(shape, b.getI64Type());
-  return makeConstant(b, DenseElementsAttr::get(type, values));
-}
-
-Value makeCast(ImplicitLocOpBuilder &b, Value value, Type element) {
-  if (getElementType(value) == element)
-    return value;
-  if (ElementsAttr elements = getConstant(value); elements && element.isFloat())
-    return makeConstant(b, convertElements(elements, element));
-  return CastOp::create(b, withElementType(value.getType(), element), value);
-}
-
-void foldMeasure(ImplicitLocOpBuilder &b, Operation *op) {
+void foldMeasure(Editor &b, Operation *op) {
   Value input = op->getOperand(0), result = op->getResult(0);
   rt::Dims values = {getCount(getShape(input))};
   if (auto shape = dyn_cast<ShapeOp>(op)) {
@@ -36,16 +20,16 @@ void foldMeasure(ImplicitLocOpBuilder &b, Operation *op) {
     values = getShape(input).slice(
         std::clamp<int64_t>(start, 0, getRank(input)), getShape(result)[0]);
   }
-  result.replaceAllUsesWith(makeCast(b, makeInts(b, getShape(result), values),
-                                     getElementType(result)));
+  result.replaceAllUsesWith(b.cast(b.reshape(b.ints(values), getShape(result)),
+                                   getElementType(result)));
   op->erase();
 }
 
 /// Makes `op` compute in f32, with casts around it.
-void widen(ImplicitLocOpBuilder &b, Operation *op) {
+void widen(Editor &b, Operation *op) {
   for (OpOperand &use : op->getOpOperands())
     if (!isa<NoneType>(use.get().getType()))
-      use.set(makeCast(b, use.get(), b.getF32Type()));
+      use.set(b.cast(use.get(), b.getF32Type()));
   Value result = op->getResult(0);
   Type narrow = result.getType();
   result.setType(withElementType(narrow, b.getF32Type()));
@@ -58,7 +42,7 @@ void widen(ImplicitLocOpBuilder &b, Operation *op) {
 /// A kernel can take only so many pointers, so a longer list becomes a tree.
 constexpr size_t kMaxOperands = 32;
 
-void splitVariadic(ImplicitLocOpBuilder &b, Operation *op) {
+void splitVariadic(Editor &b, Operation *op) {
   if (isLow(getElementType(op->getResult(0))))
     widen(b, op);
   Value result = op->getResult(0);
@@ -77,10 +61,8 @@ void splitVariadic(ImplicitLocOpBuilder &b, Operation *op) {
   }
   Value total = level.front();
   if (isa<MeanOp>(op)) {
-    Value count = makeInts(b, {}, int64_t{op->getNumOperands()});
-    Type scalar = RankedTensorType::get({}, getElementType(result));
-    total = DivOp::create(b, result.getType(), total,
-                          CastOp::create(b, scalar, count));
+    Value count = b.reshape(b.ints(int64_t{op->getNumOperands()}), {});
+    total = b.combine<DivOp>({total, b.cast(count, getElementType(result))});
   }
   result.replaceAllUsesWith(total);
   op->erase();
@@ -107,7 +89,7 @@ ElementsAttr padFilter(Value filter, int64_t channels) {
 
 /// Tensor cores take low channels in eights. The zeros cost little, as they
 /// join the kernel that produces the input or makes it channels-last.
-void padChannels(ImplicitLocOpBuilder &b, ConvOp conv) {
+void padChannels(Editor &b, ConvOp conv) {
   Value input = conv.getInput();
   int64_t channels = getShape(input)[1];
   auto padded = static_cast<int64_t>(llvm::alignTo(channels, 8));
@@ -123,12 +105,9 @@ void padChannels(ImplicitLocOpBuilder &b, ConvOp conv) {
 
   rt::Dims pads(2 * getRank(input));
   pads[getRank(input) + 1] = padded - channels;
-  OperationState state(b.getLoc(), PadOp::getOperationName(),
-                       {input, makeInts(b, std::ssize(pads), pads)},
-                       withChannels(input, padded));
-  conv.getInputMutable().set(b.create(state)->getResult(0));
-  conv.getFilterMutable().set(
-      makeConstant(b, padFilter(conv.getFilter(), padded)));
+  conv.getInputMutable().set(
+      b.make<PadOp>(withChannels(input, padded), {input, b.ints(pads)}));
+  conv.getFilterMutable().set(b.constant(padFilter(conv.getFilter(), padded)));
 }
 
 } // namespace
@@ -154,15 +133,21 @@ void warnIfDisputed(Operation *any) {
   }
 }
 
+void foldMeasures(func::FuncOp function) {
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    Editor b(&op);
+    if (isa<ShapeOp, SizeOp>(op))
+      foldMeasure(b, &op);
+  }
+}
+
 void prepare(func::FuncOp function, const CodegenOptions &options) {
   constexpr int kFirstSmWithBF16 = 80;
   bool cuda = options.target.kind == rt::DeviceKind::Cuda;
   for (Operation &each : llvm::make_early_inc_range(function.front())) {
     Operation *op = &each;
-    ImplicitLocOpBuilder b(op->getLoc(), op);
-    if (isa<ShapeOp, SizeOp>(op)) {
-      foldMeasure(b, op);
-    } else if (isa<MaxOp, MinOp, SumOp, MeanOp>(op)) {
+    Editor b(op);
+    if (isa<MaxOp, MinOp, SumOp, MeanOp>(op)) {
       if (op->getNumOperands() > kMaxOperands)
         splitVariadic(b, op);
     } else if (isa<ResizeOp>(op)) {

@@ -11,4 +11,7 @@ mlir::LogicalResult checkRunnable(mlir::func::FuncOp function);
 /// Rewrites the ops that the target cannot run, or runs badly, as they stand.
 void prepare(mlir::func::FuncOp function, const CodegenOptions &options);
 
+/// Replaces `shape` and `size` by constants.
+void foldMeasures(mlir::func::FuncOp function);
+
 } // namespace amp::codegen

@@ -5,31 +5,6 @@
 using namespace mlir;
 
 namespace amp::codegen {
-namespace {
-
-/// The one element of a uniform constant, or null.
-ElementsAttr findUniform(Value tensor) {
-  if (auto fill = tensor.getDefiningOp<ConstantOfShapeOp>())
-    return fill.getValue();
-  ElementsAttr elements = getConstant(tensor);
-  if (!elements || elements.getNumElements() == 1)
-    return elements;
-  auto splat = dyn_cast<SplatElementsAttr>(elements);
-  if (!splat || splat.empty())
-    return {};
-  return splat.resizeSplat(splat.getType().clone(Shape()));
-}
-
-} // namespace
-
-std::optional<double> getUniformReal(Value tensor) {
-  ElementsAttr uniform = findUniform(tensor);
-  if (!uniform)
-    return std::nullopt;
-  if (uniform.getElementType().isFloat())
-    return getReals(uniform).front();
-  return static_cast<double>(getInts(uniform).front());
-}
 
 Scalar Elements::get(Value tensor, const Index &index) {
   Type element = getElementType(tensor);

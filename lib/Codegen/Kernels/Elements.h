@@ -44,9 +44,6 @@ private:
   llvm::DenseMap<Operation *, Scalars> statistics;
 };
 
-/// The value of a constant whose elements are all alike.
-std::optional<double> getUniformReal(Value tensor);
-
 // One for each family. The result may still need converting to the op's type.
 Scalar emitPointwise(Elements &elements, Operation *op, const Index &index);
 Scalar emitMovement(Elements &elements, Operation *op, const Index &index);

@@ -1,5 +1,8 @@
-// Describes matrix products and convolutions as the libraries take them.
+// Describes matrix products, convolutions and attention as the libraries take
+// them.
 #include "Steps/PlanBuilder.h"
+
+#include <numeric>
 
 using namespace mlir;
 
@@ -103,11 +106,48 @@ rt::View reshapePacked(rt::View view, Shape shape, Layout layout) {
 std::optional<rt::View> getBias(PlanBuilder &builder, const LibraryCall &call) {
   if (!call.bias)
     return std::nullopt;
+  if (getElementType(call.bias) != getElementType(call.getResult()))
+    return builder.getWidened(call.bias);
   return reshapePacked(builder.getPacked(call.bias, Layout::RowMajor),
                        getCount(getShape(call.bias)), Layout::RowMajor);
 }
 
+/// [B, H, rows, columns] with rows that are contiguous, apart and aligned. It
+/// is copied only if it does not lie so.
+rt::View getHeads(PlanBuilder &builder, Value operand, Shape batch) {
+  Shape own = getShape(operand);
+  rt::View view = builder.getView(operand);
+  int64_t lanes = std::gcd(own[3], kVectorBytes / rt::byteWidth(view.type));
+  bool fits = view.offset % lanes == 0 &&
+              (own[3] == 1 || view.strides[3] == 1) &&
+              (own[2] == 1 || view.strides[2] >= own[3]);
+  for (size_t axis = 0; axis < 3; ++axis)
+    fits &= own[axis] == 1 || view.strides[axis] % lanes == 0;
+  return broadcast(fits ? view : builder.getPacked(operand, Layout::RowMajor),
+                   {batch[0], batch[1], own[2], own[3]});
+}
+
 } // namespace
+
+rt::AttentionStep makeAttentionStep(PlanBuilder &builder,
+                                    const LibraryCall &call) {
+  Operation *op = call.getContraction();
+  Shape shape = getShape(call.getResult());
+  rt::Dims batch = {shape[0], shape[2]};
+  rt::AttentionStep step;
+  step.query = getHeads(builder, op->getOperand(0), batch);
+  step.key = getHeads(builder, op->getOperand(1), batch);
+  step.value = getHeads(builder, op->getOperand(2), batch);
+  if (Value bias = detail::getPresent(op->getOperands(), 3))
+    step.bias = broadcast(builder.getPacked(bias, Layout::RowMajor),
+                          {batch[0], batch[1], shape[1], step.key.dims[2]});
+  step.scale =
+      op->getAttrOfType<FloatAttr>("scale").getValue().convertToFloat();
+  step.out = builder.allocate(call.getResult(), Layout::RowMajor);
+  std::swap(step.out.dims[1], step.out.dims[2]);
+  std::swap(step.out.strides[1], step.out.strides[2]);
+  return step;
+}
 
 rt::MatmulStep makeMatmulStep(PlanBuilder &builder, const LibraryCall &call) {
   Operation *op = call.getContraction();

@@ -1,5 +1,6 @@
 #include "Steps/PlanBuilder.h"
 
+#include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -29,7 +30,7 @@ rt::Port makePort(std::string name, const rt::View &view) {
 
 void PlanBuilder::build(func::FuncOp function) {
   Block &block = function.front();
-  Partition partition = fuse(block, plan.exact);
+  Partition partition = fuse(block, plan.target, plan.exact);
   layouts = assignLayouts(block, partition);
 
   for (BlockArgument input : block.getArguments())
@@ -46,7 +47,9 @@ void PlanBuilder::build(func::FuncOp function) {
         continue;
       const LibraryCall &call = found->second;
       rt::Step step{joinNames(call.ops), {}};
-      if (isa<ConvOp>(call.getContraction()))
+      if (isAttention(call.getContraction()))
+        step.work = makeAttentionStep(*this, call);
+      else if (isa<ConvOp>(call.getContraction()))
         step.work = makeConvStep(*this, call);
       else
         step.work = makeMatmulStep(*this, call);
@@ -116,6 +119,14 @@ rt::View PlanBuilder::allocate(Value value, Layout layout) {
       storage.allocate(getElementType(value), getShape(value), layout);
   storage.bind(value, view);
   return view;
+}
+
+rt::View PlanBuilder::getWidened(Value constant) {
+  SmallVector<float> wide =
+      llvm::to_vector_of<float>(getReals(getConstant(constant)));
+  return storage.addTable(
+      rt::DType::F32,
+      {reinterpret_cast<char *>(wide.data()), wide.size_in_bytes()});
 }
 
 rt::View PlanBuilder::getView(Value value) {

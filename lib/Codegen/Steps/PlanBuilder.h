@@ -15,6 +15,11 @@ struct Draft {
 mlir::FailureOr<Draft> draftPlan(mlir::func::FuncOp function,
                                  const CodegenOptions &options);
 
+/// compilePlan without its checks and without `simplify`, for a part of a
+/// function that has passed them.
+mlir::FailureOr<rt::Plan> compileAsWritten(mlir::func::FuncOp function,
+                                           const CodegenOptions &options);
+
 class PlanBuilder {
 public:
   explicit PlanBuilder(Draft &draft)
@@ -33,6 +38,8 @@ public:
   rt::View getPacked(Value value, Layout layout) {
     return getPacked(value, getShape(value), layout);
   }
+  /// A low constant, as a vector of f32.
+  rt::View getWidened(Value constant);
   /// A slot for a value that the next step writes.
   rt::View allocate(Value value, Layout layout);
 
@@ -52,6 +59,8 @@ private:
 /// These may add the steps that bring operands into a form that libraries take.
 rt::MatmulStep makeMatmulStep(PlanBuilder &builder, const LibraryCall &call);
 rt::ConvStep makeConvStep(PlanBuilder &builder, const LibraryCall &call);
+rt::AttentionStep makeAttentionStep(PlanBuilder &builder,
+                                    const LibraryCall &call);
 
 /// The bytes of a view's distinct elements.
 int64_t countBytes(const rt::View &view);

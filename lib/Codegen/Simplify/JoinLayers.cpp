@@ -1,0 +1,125 @@
+// Widens layers: by each other's outputs, or by zeros.
+#include "Simplify/Layer.h"
+#include "Simplify/Simplify.h"
+#include "amp/Dialect/Constants.h"
+
+#include <map>
+
+using namespace mlir;
+
+namespace amp::codegen {
+namespace {
+
+constexpr int64_t kTensorCoreGroup = 8;
+
+/// Joins the layers' weights or biases, with zeros for what is missing.
+Value joinOutputs(Editor &b, ArrayRef<Layer> layers, Value Layer::*part,
+                  int64_t outputs) {
+  const Layer &first = layers.front();
+  rt::Dims shape = {outputs};
+  size_t rows = 1;
+  if (part == &Layer::weights) {
+    shape = getShape(first.weights);
+    shape[first.outputAxis] = outputs;
+    rows = first.outputAxis == 0 ? 1 : shape.front();
+  }
+  std::vector<std::byte> joined(getCount(shape) *
+                                getByteWidth(first.getType()));
+  size_t stride = joined.size() / rows, offset = 0;
+  for (const Layer &layer : layers) {
+    size_t length = stride / outputs * layer.getOutputCount();
+    if (layer.*part) {
+      ConstantBytes data = getBytes(getConstant(layer.*part));
+      for (size_t row = 0; row < rows; ++row)
+        std::memcpy(&joined[row * stride + offset], &data.bytes[row * length],
+                    length);
+    }
+    offset += length;
+  }
+  return b.constant(shape, first.getType(), std::move(joined));
+}
+
+class Joiner {
+public:
+  /// Replaces the layers, which are in program order, by slices of one.
+  void join(ArrayRef<Layer> layers) {
+    int64_t outputs = 0;
+    SmallVector<Operation *> ops;
+    std::vector<const void *> key;
+    for (const Layer &layer : layers) {
+      outputs += layer.getOutputCount();
+      llvm::append_range(ops, layer.ops);
+      key.push_back(layer.weights.getAsOpaquePointer());
+    }
+    outputs = static_cast<int64_t>(llvm::alignTo(outputs, kTensorCoreGroup));
+    Editor b(ops.front());
+    b.nameAfter(ops);
+    ElementsAttr &weights = joined[{layers.front().outputAxis, key}];
+    if (!weights)
+      weights = getConstant(joinOutputs(b, layers, &Layer::weights, outputs));
+    Value bias;
+    if (llvm::any_of(layers,
+                     [](const Layer &layer) { return bool(layer.bias); }))
+      bias = joinOutputs(b, layers, &Layer::bias, outputs);
+    Value whole = layers.front().rebuild(b, b.constant(weights), bias);
+    int64_t start = 0;
+    for (const Layer &layer : layers) {
+      layer.getResult().replaceAllUsesWith(b.slice(
+          whole, layer.getChannelAxis(), start, layer.getOutputCount()));
+      start += layer.getOutputCount();
+    }
+  }
+
+private:
+  /// Layers that share their weights share the joined ones too.
+  std::map<std::pair<int64_t, std::vector<const void *>>, ElementsAttr> joined;
+};
+
+/// Whether a slice of a wider result serves its users as well, and loses it no
+/// epilogue.
+bool isOnlyViewed(Value value) {
+  return llvm::all_of(value.getUsers(), [](Operation *user) {
+    return isAttention(user) ||
+           (getKind(user) == OpKind::View &&
+            !llvm::any_of(user->getUsers(), llvm::IsaPred<func::ReturnOp>));
+  });
+}
+
+} // namespace
+
+void mergeProjections(Block &block) {
+  // More would keep results alive long before they are needed, as those of an
+  // encoder's states for every layer of a decoder.
+  constexpr size_t kMostMerged = 4;
+  llvm::MapVector<std::pair<Value, int64_t>, SmallVector<Layer, 3>> siblings;
+  for (Operation &op : block)
+    if (std::optional<Layer> layer = Layer::match(&op);
+        layer && !layer->isConv() &&
+        layer->getOutputCount() % kTensorCoreGroup == 0 &&
+        isOnlyViewed(layer->getResult()))
+      siblings[{layer->getInput(), layer->outputAxis}].push_back(*layer);
+  Joiner joiner;
+  for (ArrayRef<Layer> rest : llvm::make_second_range(siblings))
+    for (; rest.size() > 1;
+         rest = rest.drop_front(std::min(rest.size(), kMostMerged)))
+      joiner.join(rest.take_front(kMostMerged));
+}
+
+void padOutputChannels(Block &block) {
+  Joiner joiner;
+  for (Operation *op : listOps(block)) {
+    std::optional<Layer> layer = Layer::match(op);
+    if (!layer || !isLow(layer->getType()) ||
+        layer->getOutputCount() % kTensorCoreGroup == 0 ||
+        (layer->isConv() && cast<ConvOp>(op).getGroup() != 1))
+      continue;
+    // Only a generated kernel drops the padding for free.
+    if (llvm::none_of(layer->getResult().getUsers(), [](Operation *user) {
+          return isa<ReluOp, AddOp, GeluOp, func::ReturnOp>(user) ||
+                 isLibraryCall(user) || isReshape(user);
+        }))
+      joiner.join(*layer);
+  }
+}
+
+} // namespace amp::codegen

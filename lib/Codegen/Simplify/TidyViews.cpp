@@ -1,0 +1,146 @@
+#include "Simplify/Simplify.h"
+#include "amp/Dialect/Constants.h"
+
+using namespace mlir;
+
+namespace amp::codegen {
+namespace {
+
+/// A gather of one constant index is a slice, which costs no step.
+Value sliceInstead(Editor &b, GatherOp op) {
+  ElementsAttr indices = getConstant(op.getIndices());
+  if (!indices || indices.getNumElements() != 1)
+    return {};
+  int64_t axis = wrapAxis(static_cast<int64_t>(op.getAxis()), op.getInput());
+  int64_t size = getShape(op.getInput())[axis], index = getInts(indices)[0];
+  index += index < 0 ? size : 0;
+  if (index < 0 || index >= size)
+    return {};
+  return b.reshape(b.slice(op.getInput(), axis, index, 1),
+                   getShape(op.getResult()));
+}
+
+Value mergeView(Editor &b, Operation *op) {
+  Value input = op->getOperand(0), result = op->getResult(0);
+  // Behind the view, the cast may meet one that undoes it.
+  if (Value narrow = skipWidening(input);
+      narrow != input && input.hasOneUse() &&
+      (isReshape(op) || isa<TransposeOp>(op)) && !getConstant(narrow)) {
+    auto transpose = dyn_cast<TransposeOp>(op);
+    return b.cast(transpose ? b.transpose(narrow, getOrder(transpose))
+                            : b.reshape(narrow, getShape(result)),
+                  getElementType(result));
+  }
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return b.transpose(input, getOrder(transpose));
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return sliceInstead(b, gather);
+  if (isReshape(op) ||
+      (isa<ExpandOp, TileOp>(op) &&
+       getCount(getShape(input)) == getCount(getShape(result))))
+    return b.reshape(input, getShape(result));
+  if (isa<CastOp>(op) && (input.getType() == result.getType() ||
+                          skipWidening(input).getType() == result.getType()))
+    return b.cast(input, getElementType(result));
+  return {};
+}
+
+/// Computes each distinct element once, and broadcasts afterwards.
+Value sinkBroadcasts(Editor &b, Operation *op) {
+  Value result = op->getResult(0);
+  SmallVector<Value> operands, present;
+  for (Value operand : op->getOperands()) {
+    if (auto expand = operand.getDefiningOp<ExpandOp>())
+      operand = expand.getInput();
+    else if (ElementsAttr uniform = findUniform(operand);
+             uniform && getCount(getShape(operand)) > 1)
+      operand = b.reshape(b.constant(uniform), {});
+    operands.push_back(operand);
+    if (!isa<NoneType>(operand.getType()))
+      present.push_back(operand);
+  }
+  rt::Dims shape = Editor::getCommonShape(present);
+  if (getCount(shape) == getCount(getShape(result)))
+    return {};
+  return b.expand(b.remake(op, withShape(result, shape), operands),
+                  getShape(result));
+}
+
+rt::Dims invert(ArrayRef<int64_t> order) {
+  rt::Dims inverse(order.size());
+  for (auto [position, axis] : llvm::enumerate(order))
+    inverse[axis] = static_cast<int64_t>(position);
+  return inverse;
+}
+
+/// An NHWC model has transposes around each convolution. Moved behind the ops
+/// that follow it, they meet the next one's and cancel.
+class TransposeSinker {
+public:
+  void note(Operation *op) {
+    if (isa<ConvOp>(op) ||
+        (getKind(op) != OpKind::View && op->getNumOperands() > 0 &&
+         llvm::any_of(op->getOperands(), [&](Value operand) {
+           return afterConv.contains(operand);
+         })))
+      afterConv.insert_range(op->getResults());
+  }
+
+  Value sink(Editor &b, Operation *op) {
+    Value result = op->getResult(0);
+    auto found = llvm::find_if(op->getOperands(), [&](Value operand) {
+      auto transpose = operand.getDefiningOp<TransposeOp>();
+      return transpose && afterConv.contains(transpose.getInput()) &&
+             getRank(operand) == getRank(result);
+    });
+    if (found == op->getOperands().end())
+      return {};
+    rt::Dims order = getOrder((*found).getDefiningOp<TransposeOp>()),
+             inverse = invert(order);
+    SmallVector<Value> operands = op->getOperands();
+    if (auto pad = dyn_cast<PadOp>(op)) {
+      if (pad.getAxes() || *found != pad.getInput())
+        return {};
+      SmallVector<int64_t> pads = getInts(getConstant(pad.getPads()));
+      rt::Dims moved = pick(pads, inverse);
+      llvm::append_range(moved,
+                         pick(Shape(pads).drop_front(order.size()), inverse));
+      operands[0] = b.transpose(operands[0], inverse);
+      operands[1] = b.ints(moved);
+    } else {
+      for (Value &operand : operands)
+        if (!isa<NoneType>(operand.getType()) && getRank(operand) > 0)
+          operand = b.transpose(b.raiseRank(operand, getRank(result)), inverse);
+    }
+    Value sunk = b.remake(
+        op, withShape(result, pick(getShape(result), inverse)), operands);
+    afterConv.insert(sunk);
+    return b.transpose(sunk, order);
+  }
+
+private:
+  DenseSet<Value> afterConv;
+};
+
+} // namespace
+
+void tidyViews(Block &block) {
+  TransposeSinker sinker;
+  for (Operation *op : listOps(block)) {
+    if (op->getNumResults() != 1 || op->getNumOperands() == 0 ||
+        op->use_empty() || isEmpty(op->getResult(0)))
+      continue;
+    Editor b(op);
+    Value better = mergeView(b, op);
+    if (!better && op->hasTrait<Pointwise>())
+      better = sinkBroadcasts(b, op);
+    if (!better && (op->hasTrait<Pointwise>() || isa<PadOp>(op)))
+      better = sinker.sink(b, op);
+    if (better)
+      op->getResult(0).replaceAllUsesWith(better);
+    else
+      sinker.note(op);
+  }
+}
+
+} // namespace amp::codegen
