@@ -19,6 +19,12 @@ constexpr llvm::StringLiteral kPartials = "partials";
 constexpr int64_t kPartialSlots = 2 * kBlock / kWarp;
 constexpr unsigned kSharedSpace = 3, kSlotBytes = 8;
 
+/// Shared memory for a transpose: a square of 4-byte slots. The extra column
+/// spreads a column's elements over the banks.
+constexpr llvm::StringLiteral kTile = "tile";
+constexpr int64_t kTileSide = 64, kTilePitch = kTileSide + 1;
+constexpr unsigned kTileSlotBytes = 4;
+
 using Combine = function_ref<Scalars(const Scalars &, const Scalars &)>;
 
 /// The neighbouring elements that one thread takes: 16 bytes of them, unless
@@ -90,6 +96,42 @@ public:
     });
   }
 
+  /// A block computes a tile in the order of reading, and then stores it in the
+  /// order of writing.
+  void emitTiles(Crossing axes) {
+    rt::Dims tiles = getShape(spec.value);
+    for (int64_t axis : {axes.read, axes.write})
+      tiles[axis] = llvm::divideCeilSigned(tiles[axis], kTileSide);
+    Type element = getElementType(spec.value);
+    forEachTeam(
+        getCount(tiles), kBlock, [&](const Expr &number, const Expr &member) {
+          Index tile = b.delinearize(number, tiles);
+          sweepTile(tile, member, axes, axes.read,
+                    [&](ArrayRef<Index> indices, ArrayRef<Value> slots) {
+                      Scalars results;
+                      for (const Index &index : indices)
+                        results.push_back(elements.get(spec.value, index));
+                      for (auto [result, slot] : llvm::zip(results, slots))
+                        LLVM::StoreOp::create(b, encode(result, element), slot,
+                                              kTileSlotBytes);
+                    });
+          gpu::BarrierOp::create(b);
+          sweepTile(tile, member, axes, axes.write,
+                    [&](ArrayRef<Index> indices, ArrayRef<Value> slots) {
+                      Scalars results;
+                      for (Value slot : slots)
+                        results.push_back(decode(
+                            b,
+                            LLVM::LoadOp::create(b, getMemoryType(element),
+                                                 slot, kTileSlotBytes),
+                            element));
+                      for (auto [result, index] : llvm::zip(results, indices))
+                        b.store(result, spec.out, index, element);
+                    });
+        });
+    family = "tiles_";
+  }
+
   void emitRows() {
     RowNest nest(spec);
     int64_t team = chooseTeam(nest);
@@ -111,7 +153,7 @@ public:
     function.setKnownBlockSizeAttr(
         b.getDenseI32ArrayAttr({static_cast<int32_t>(step.block[0]), 1, 1}));
     step.arguments = b.getArguments();
-    return {function.getOperation(), std::move(step)};
+    return {function.getOperation(), std::move(step), family};
   }
 
 private:
@@ -142,6 +184,50 @@ private:
       emitBody();
     else
       b.when(b.isWithin(task, tasks), emitBody);
+  }
+
+  /// Visits a tile in runs of neighbours `along` one of its axes, with their
+  /// slots in shared memory.
+  void sweepTile(const Index &tile, const Expr &member, Crossing axes,
+                 int64_t along,
+                 function_ref<void(ArrayRef<Index>, ArrayRef<Value>)> visit) {
+    Shape shape = getShape(spec.value);
+    bool reads = along == axes.read;
+    int64_t across = reads ? axes.write : axes.read;
+    int64_t lanes = chooseLanes(spec, shape[along]), runs = kTileSide / lanes;
+    auto pointer = LLVM::LLVMPointerType::get(b.getContext(), kSharedSpace);
+    b.fold(kTileSide * runs / kBlock, 1, {},
+           [&](const Expr &round, const Scalars &) {
+             IndexAlgebra::Division at =
+                 b.divide(round * kBlock + member, runs);
+             Expr line = tile[across] * kTileSide + at.quotient,
+                  run = tile[along] * runs + at.remainder;
+             b.when(b.isWithin(line, shape[across]) &
+                        b.isWithin(run, shape[along] / lanes),
+                    [&] {
+                      Index index = tile;
+                      index[across] =
+                          b.variable(shape[across], b.emit(line).value);
+                      Expr first =
+                          b.variable(shape[along] / lanes, b.emit(run).value) *
+                          lanes;
+                      Value base = LLVM::AddressOfOp::create(b, pointer, kTile);
+                      SmallVector<Index> indices;
+                      SmallVector<Value> slots;
+                      for (int64_t lane = 0; lane < lanes; ++lane) {
+                        index[along] = first + lane;
+                        indices.push_back(index);
+                        Expr place = at.remainder * lanes + lane;
+                        Expr slot = reads ? at.quotient * kTilePitch + place
+                                          : place * kTilePitch + at.quotient;
+                        slots.push_back(LLVM::GEPOp::create(
+                            b, pointer, b.getI32Type(), base,
+                            ValueRange(b.emit(slot).value)));
+                      }
+                      visit(indices, slots);
+                    });
+             return Scalars();
+           });
   }
 
   void emitRow(const RowNest &nest, const Index &row, int64_t team,
@@ -263,6 +349,7 @@ private:
   KernelBuilder b;
   Elements elements;
   rt::KernelStep step;
+  StringRef family = "loop_";
 };
 
 } // namespace
@@ -275,16 +362,28 @@ Block *startCudaModule(ModuleOp module) {
       b, LLVM::LLVMArrayType::get(b.getI64Type(), kPartialSlots),
       /*isConstant=*/false, LLVM::Linkage::Internal, kPartials, Attribute(),
       kSlotBytes, kSharedSpace);
+  LLVM::GlobalOp::create(
+      b, LLVM::LLVMArrayType::get(b.getI32Type(), kTileSide * kTilePitch),
+      /*isConstant=*/false, LLVM::Linkage::Internal, kTile, Attribute(),
+      kTileSlotBytes, kSharedSpace);
   return body;
 }
 
 EmittedKernel emitCudaKernel(const KernelSpec &spec, Storage &storage,
                              bool exact) {
   CudaKernel kernel(spec, storage, exact);
-  if (spec.rowOps.empty())
-    kernel.emitLoop();
-  else
+  // Below this, most of a tile's threads would have nothing to do.
+  constexpr int64_t kShortestSide = 24;
+  bool fitsTiles =
+      spec.casts.empty() && rt::byteWidth(spec.out.type) <= kTileSlotBytes;
+  if (!spec.rowOps.empty())
     kernel.emitRows();
+  else if (std::optional<Crossing> axes =
+               fitsTiles ? findCrossing(spec, storage, kShortestSide)
+                         : std::nullopt)
+    kernel.emitTiles(*axes);
+  else
+    kernel.emitLoop();
   return kernel.finish();
 }
 

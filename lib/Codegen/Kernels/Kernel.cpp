@@ -51,6 +51,41 @@ void emitStores(Elements &elements, const KernelSpec &spec,
     results.push_back(elements.get(spec.value, index));
   for (auto [result, index] : llvm::zip(results, indices))
     elements.builder.store(result, spec.out, index, getElementType(spec.value));
+  for (const auto &[cast, out] : spec.casts)
+    for (const Index &index : indices)
+      elements.builder.store(elements.get(cast, index), out, index,
+                             getElementType(cast));
+}
+
+std::optional<Crossing> findCrossing(const KernelSpec &spec, Storage &storage,
+                                     int64_t shortest) {
+  Shape shape = getShape(spec.value);
+  auto isLong = [&](int64_t size) { return size >= shortest; };
+  if (llvm::count_if(shape, isLong) < 2)
+    return std::nullopt;
+  // Only emitting an element shows where it is read from.
+  KernelBuilder b(spec.value.getContext());
+  Index index;
+  for (int64_t size : shape)
+    index.push_back(b.variable(size, b.emit(0).value));
+  Elements(b, storage, /*exact=*/false).get(spec.value, index);
+  auto isReadAlong = [&](size_t axis) {
+    return [&, axis](const Expr &offset) {
+      auto term = offset.terms.find(index[axis].terms.begin()->first);
+      return term != offset.terms.end() && term->second == 1;
+    };
+  };
+  std::optional<int64_t> read, write;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (isLong(shape[axis]) && spec.out.strides[axis] == 1)
+      write = axis;
+    else if (isLong(shape[axis]) && !b.getMainLoads().empty() &&
+             llvm::all_of(b.getMainLoads(), isReadAlong(axis)))
+      read = axis;
+  }
+  if (!read || !write || llvm::any_of(b.getMainLoads(), isReadAlong(*write)))
+    return std::nullopt;
+  return Crossing{*read, *write};
 }
 
 KernelModule::KernelModule(MLIRContext *context, const CodegenOptions &options)
@@ -68,7 +103,7 @@ rt::KernelStep KernelModule::add(const KernelSpec &spec, Storage &storage) {
   kernel.function->print(
       stream, OpPrintingFlags().useLocalScope().printGenericOpForm());
 
-  std::string name = (spec.rowOps.empty() ? "loop_" : "rows_") +
+  std::string name = (spec.rowOps.empty() ? kernel.family : "rows_").str() +
                      std::to_string(symbols.size());
   auto [entry, isNew] = symbols.try_emplace(text, name);
   if (isNew) {

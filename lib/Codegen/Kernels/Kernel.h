@@ -19,6 +19,8 @@ struct KernelSpec {
   int64_t cost = 0;
   /// Whether it reads or writes a low type.
   bool touchesLow = false;
+  /// Casts of the value, which it writes as well.
+  SmallVector<std::pair<Value, rt::View>, 1> casts;
 };
 
 /// Indices for a kernel that works row by row.
@@ -55,10 +57,21 @@ Index getVisited(IndexAlgebra &algebra, const KernelSpec &spec,
 void emitStores(Elements &elements, const KernelSpec &spec,
                 ArrayRef<Index> indices);
 
+/// For a kernel that transposes: the axis along which it reads neighbours, and
+/// the one along which it writes them.
+struct Crossing {
+  int64_t read = 0, write = 0;
+};
+/// Nothing unless both axes have at least `shortest` elements.
+std::optional<Crossing> findCrossing(const KernelSpec &spec, Storage &storage,
+                                     int64_t shortest);
+
 /// A function in no module yet, and a step that calls it, less the symbol.
 struct EmittedKernel {
   mlir::OwningOpRef<Operation *> function;
   rt::KernelStep step;
+  /// What its symbol starts with.
+  llvm::StringRef family = "loop_";
 };
 /// An `llvm.func` of the range of work items and the pointers.
 EmittedKernel emitCpuKernel(const KernelSpec &spec, Storage &storage,

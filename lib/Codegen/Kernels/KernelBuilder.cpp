@@ -142,6 +142,11 @@ std::pair<Value, unsigned> KernelBuilder::emitAddress(const rt::View &view,
 
 Scalar KernelBuilder::load(const rt::View &view, const Index &index,
                            Type element) {
+  if (getSpan(view) > mainLoadSpan)
+    mainLoads.clear();
+  mainLoadSpan = std::max(mainLoadSpan, getSpan(view));
+  if (getSpan(view) == mainLoadSpan)
+    mainLoads.push_back(linearize(index, view.strides));
   auto [address, alignment] = emitAddress(view, index, element, false);
   return decode(
       *this,

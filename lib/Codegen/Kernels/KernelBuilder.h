@@ -47,6 +47,9 @@ public:
   Scalar remember(Value tensor, const Index &index,
                   llvm::function_ref<Scalar()> emitElement);
 
+  /// The offsets of the loads so far from the largest array.
+  ArrayRef<Expr> getMainLoads() const { return mainLoads; }
+
   /// Starts to note the divisions of `counter`, a variable, that are emitted.
   void watch(const Expr &counter) { watched = counter; }
   /// The greatest common divisor of what it was divided by, or 0. Runs of this
@@ -75,6 +78,8 @@ private:
   std::vector<Scope> scopes;
   Expr watched;
   int64_t period = 0;
+  std::vector<Expr> mainLoads;
+  int64_t mainLoadSpan = 0;
 };
 
 } // namespace amp::codegen

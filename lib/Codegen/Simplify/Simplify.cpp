@@ -29,7 +29,8 @@ void sweep(Block &block) {
   for (Operation &op : block.without_terminator())
     if (auto [first, isNew] = seen.insert(&op); !isNew)
       op.replaceAllUsesWith(*first);
-  for (Operation *op : llvm::reverse(listOps(block)))
+  SmallVector<Operation *> ops = listOps(block);
+  for (Operation *op : llvm::reverse(ops))
     if (op->use_empty())
       op->erase();
 }

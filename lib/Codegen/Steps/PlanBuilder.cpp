@@ -22,6 +22,17 @@ bool touchesLow(Operation *op) {
   });
 }
 
+/// Where an operand of a concat lies in its result.
+rt::View findPlace(OpOperand &part, rt::View whole) {
+  auto concat = cast<ConcatOp>(part.getOwner());
+  int64_t axis =
+      wrapAxis(static_cast<int64_t>(concat.getAxis()), concat.getResult());
+  for (Value before : concat->getOperands().take_front(part.getOperandNumber()))
+    whole.offset += getShape(before)[axis] * whole.strides[axis];
+  whole.dims = getShape(part.get());
+  return whole;
+}
+
 rt::Port makePort(std::string name, const rt::View &view) {
   return {std::move(name), view.type, view.dims, view.buffer};
 }
@@ -30,7 +41,7 @@ rt::Port makePort(std::string name, const rt::View &view) {
 
 void PlanBuilder::build(func::FuncOp function) {
   Block &block = function.front();
-  Partition partition = fuse(block, plan.target, plan.exact);
+  partition = fuse(block, plan.target, plan.exact);
   layouts = assignLayouts(block, partition);
 
   for (BlockArgument input : block.getArguments())
@@ -78,30 +89,68 @@ void PlanBuilder::addGroup(const Group &group) {
   if (std::optional<rt::View> alias = storage.findAlias(root))
     return storage.bind(root, *alias);
 
-  rt::View out = storage.allocate(getElementType(root), getShape(root), layout);
-  if (Operation *op = root.getDefiningOp(); isWideConcat(op)) {
-    int64_t axis =
-        wrapAxis(static_cast<int64_t>(cast<ConcatOp>(op).getAxis()), root);
-    rt::View place = out;
-    for (Value part : op->getOperands()) {
-      place.dims = getShape(part);
-      if (!isEmpty(part))
-        addKernel(group, part, place);
-      place.offset += place.dims[axis] * place.strides[axis];
-    }
+  bool isBegun = concats.contains(root);
+  rt::View out =
+      isBegun ? concats[root]
+              : storage.allocate(getElementType(root), getShape(root), layout);
+  if (Operation *op = root.getDefiningOp(); isBegun || isWideConcat(op)) {
+    for (OpOperand &part : op->getOpOperands())
+      if (!isEmpty(part.get()) && placed.lookup(part.get()) != op)
+        addKernel(group, part.get(), findPlace(part, out));
   } else {
-    addKernel(group, root, out);
+    addKernel(group, root, out, findLoneCasts(root));
   }
   // Only now, or the kernel would load the value that it is to compute.
   storage.bind(root, out);
 }
 
+SmallVector<Value> PlanBuilder::findLoneCasts(Value value) {
+  SmallVector<Value> casts;
+  for (Operation *user : value.getUsers())
+    if (isa<CastOp>(user) && partition.groups.contains(user->getResult(0)) &&
+        layouts.lookup(user->getResult(0)) == layouts.lookup(value))
+      casts.push_back(user->getResult(0));
+  return casts;
+}
+
+std::optional<rt::View> PlanBuilder::placeInConcat(Value part, Layout layout) {
+  auto concat = dyn_cast_or_null<ConcatOp>(getOnlyUser(part));
+  if (!concat || !partition.groups.contains(concat) ||
+      !partition.calls.contains(part))
+    return std::nullopt;
+  // With other parts that need kernels, it would add steps and not save one.
+  if (!isWideConcat(concat) &&
+      llvm::count_if(concat->getOperands(), [&](Value other) {
+        return !partition.calls.contains(other);
+      }) > 1)
+    return std::nullopt;
+  Value whole = concat.getResult();
+  rt::View out = concats.contains(whole)
+                     ? concats[whole]
+                     : storage.allocate(getElementType(whole), getShape(whole),
+                                        layouts.lookup(whole));
+  rt::View place = findPlace(*part.use_begin(), out);
+  if (!isPacked(place, layout) ||
+      place.offset * rt::byteWidth(place.type) % kVectorBytes != 0)
+    return std::nullopt;
+  concats[whole] = out;
+  placed[part] = concat;
+  place.strides = getPackedStrides(layout, place.dims);
+  return place;
+}
+
 void PlanBuilder::addKernel(const Group &group, Value value,
-                            const rt::View &out) {
+                            const rt::View &out, ArrayRef<Value> casts) {
   KernelSpec spec{value, out, layouts.lookup(group.root)};
+  for (Value cast : casts)
+    spec.casts.emplace_back(
+        cast,
+        storage.allocate(getElementType(cast), getShape(cast), spec.layout));
   spec.cost = group.cost;
   spec.touchesLow =
-      isLow(getElementType(value)) || llvm::any_of(group.ops, touchesLow);
+      isLow(getElementType(value)) || llvm::any_of(group.ops, touchesLow) ||
+      llvm::any_of(casts,
+                   [](Value cast) { return isLow(getElementType(cast)); });
   for (Operation *op : group.ops)
     if (getKind(op) == OpKind::Row)
       spec.rowOps.push_back(op);
@@ -111,12 +160,18 @@ void PlanBuilder::addKernel(const Group &group, Value value,
   rt::Step step{joinNames(group.ops), kernels.add(spec, storage)};
   step.bytes = countBytes(out);
   countKernelWork(step, group, value, storage);
+  for (const auto &[cast, view] : spec.casts) {
+    step.bytes += countBytes(view);
+    storage.bind(cast, view);
+  }
   plan.steps.push_back(std::move(step));
 }
 
 rt::View PlanBuilder::allocate(Value value, Layout layout) {
+  std::optional<rt::View> place = placeInConcat(value, layout);
   rt::View view =
-      storage.allocate(getElementType(value), getShape(value), layout);
+      place ? *place
+            : storage.allocate(getElementType(value), getShape(value), layout);
   storage.bind(value, view);
   return view;
 }

@@ -45,13 +45,22 @@ public:
 
 private:
   void addGroup(const Group &group);
-  void addKernel(const Group &group, Value value, const rt::View &out);
+  /// Has a library call write its result where a concat wants it, if it can.
+  std::optional<rt::View> placeInConcat(Value part, Layout layout);
+  /// The casts of a value that would each be a kernel of their own.
+  SmallVector<Value> findLoneCasts(Value value);
+  void addKernel(const Group &group, Value value, const rt::View &out,
+                 ArrayRef<Value> casts = {});
   rt::View copy(Value value, Shape shape, Layout layout);
 
   rt::Plan &plan;
   KernelModule &kernels;
   Storage storage;
+  Partition partition;
   llvm::DenseMap<Value, Layout> layouts;
+  /// The concats that have a slot already, and the parts that lie in one.
+  llvm::DenseMap<Value, rt::View> concats;
+  llvm::DenseMap<Value, Operation *> placed;
   /// What `copy` has made of each value.
   llvm::DenseMap<Value, std::vector<rt::View>> copies;
 };
