@@ -1,6 +1,8 @@
 // Convolutions through oneDNN.
 #include "Cpu/DnnlTask.h"
 
+#include <algorithm>
+
 namespace amp::rt::cpu {
 namespace {
 
@@ -22,9 +24,30 @@ DnnlOperand filterOperand(const ConvStep &step, DType type) {
                        dims.size() == 5 ? Format::gohwi : Format::godhwi);
 }
 
+/// How many images to convolve at once. What is copied on the way in or out
+/// should still be in cache when it is read.
+int64_t chooseImages(const ConvStep &step, const HostMemory &memory) {
+  constexpr int64_t kCachedElementsPerThread = int64_t{256} * 1024;
+  int64_t batch = step.out.dims[0];
+  if (memory.isConstant(step.input) || !memory.isConstant(step.filter) ||
+      (step.bias && !memory.isConstant(*step.bias)))
+    return batch;
+  // Large filters are read again for each part, and so call for large parts.
+  int64_t most = std::max(kCachedElementsPerThread * currentTeamSize(),
+                          4 * elementCount(step.filter.dims));
+  int64_t each =
+      (elementCount(step.input.dims) + elementCount(step.out.dims)) / batch;
+  int64_t images = std::clamp<int64_t>(most / each, 1, batch);
+  while (batch % images != 0)
+    --images;
+  return images;
+}
+
 /// Null if oneDNN has nothing fast in a low `type`.
-std::unique_ptr<Task> tryType(const ConvStep &step, DType type,
-                              HostMemory &memory) {
+std::unique_ptr<Task> tryType(ConvStep step, DType type, HostMemory &memory) {
+  int64_t batch = step.out.dims[0];
+  if (type != step.out.type || step.residual)
+    step.input.dims[0] = step.out.dims[0] = chooseImages(step, memory);
   DnnlOperand input = imageOperand(step.input, type);
   DnnlOperand filter = filterOperand(step, type);
   DnnlOperand out = imageOperand(step.out, type);
@@ -55,6 +78,7 @@ std::unique_ptr<Task> tryType(const ConvStep &step, DType type,
   if (bias)
     task->bindInput(DNNL_ARG_BIAS, *bias);
   task->bindOutput(out, step.residual ? &*step.residual : nullptr, out.stored);
+  task->repeat(batch / step.out.dims[0]);
   return task;
 }
 

@@ -120,6 +120,8 @@ void DnnlTask::bindInput(int argument, const DnnlOperand &operand) {
   if (operand.staged != operand.stored) {
     array = temporary(operand.desc);
     copiesIn.push_back({operand.stored, address, operand.staged, array});
+  } else if (argument == DNNL_ARG_SRC) {
+    direct.emplace_back(array, address);
   }
   if (wanted != operand.desc) {
     dnnl::memory reordered = temporary(wanted);
@@ -136,6 +138,8 @@ void DnnlTask::bindOutput(const DnnlOperand &out, const View *residual,
   if (out.staged != out.stored) {
     array = temporary(out.desc);
     copyOut = Copy{out.stored, address, out.staged, array};
+  } else {
+    direct.emplace_back(array, address);
   }
   if (residual)
     copiesIn.push_back(
@@ -153,15 +157,22 @@ void DnnlTask::bindWeightScale(float scale) {
 void DnnlTask::run(std::byte *workspace) {
   for (const auto &[array, offset] : temporaries)
     array.set_data_handle(workspace + offset);
-  for (const Copy &copy : copiesIn)
-    copyRows(copy.stored, copy.address, copy.staged, bytesOf(copy.array));
-  for (Reorder &reorder : reorders)
-    reorder.primitive.execute(stream, reorder.from, reorder.to);
-  primitive.execute(stream, arguments);
-  stream.wait();
-  if (copyOut)
-    copyRows(copyOut->staged, bytesOf(copyOut->array), copyOut->stored,
-             copyOut->address);
+  for (int64_t part = 0; part < repeats; ++part) {
+    auto locate = [&](const Copy &copy) {
+      return copy.address + part * copy.stored.packedBytes();
+    };
+    for (const auto &[array, address] : direct)
+      array.set_data_handle(address + part * sizeOf(array.get_desc()));
+    for (const Copy &copy : copiesIn)
+      copyRows(copy.stored, locate(copy), copy.staged, bytesOf(copy.array));
+    for (Reorder &reorder : reorders)
+      reorder.primitive.execute(stream, reorder.from, reorder.to);
+    primitive.execute(stream, arguments);
+    stream.wait();
+    if (copyOut)
+      copyRows(copyOut->staged, bytesOf(copyOut->array), copyOut->stored,
+               locate(*copyOut));
+  }
 }
 
 } // namespace amp::rt::cpu

@@ -47,6 +47,9 @@ public:
   void bindOutput(const DnnlOperand &out, const View *residual,
                   const Rows &residualRows);
   void bindWeightScale(float scale);
+  /// Runs for this many packed sources, residuals and destinations, each of
+  /// which follows the last. The other arguments must be constants.
+  void repeat(int64_t count) { repeats = count; }
 
   int64_t workspaceBytes() const override { return reserved; }
   void run(std::byte *workspace) override;
@@ -75,7 +78,9 @@ private:
   dnnl::stream stream;
   std::unordered_map<int, dnnl::memory> arguments;
   std::vector<std::pair<dnnl::memory, int64_t>> temporaries;
-  int64_t reserved = 0;
+  int64_t reserved = 0, repeats = 1;
+  /// Arrays that oneDNN sees where they lie.
+  std::vector<std::pair<dnnl::memory, std::byte *>> direct;
   std::vector<Copy> copiesIn;
   std::vector<Reorder> reorders;
   std::optional<Copy> copyOut;

@@ -3,12 +3,19 @@
 #include "Plan/Views.h"
 
 #include <cstring>
+#include <sys/mman.h>
 
 namespace amp::rt::cpu {
 
 AlignedBytes allocateAligned(int64_t size) {
-  return AlignedBytes(static_cast<std::byte *>(
-      ::operator new(size, std::align_val_t{kBufferAlignment})));
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void *block = ::operator new(size, std::align_val_t{kBufferAlignment});
+  // Huge pages spare faults at the start, and misses of the TLB ever after.
+  void *first = block;
+  if (auto rest = static_cast<size_t>(size);
+      std::align(kHugePage, kHugePage, first, rest))
+    madvise(first, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return AlignedBytes(static_cast<std::byte *>(block));
 }
 
 HostMemory::HostMemory(const Plan &plan)

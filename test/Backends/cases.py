@@ -23,6 +23,7 @@ import onnxruntime
 from builder import Graph
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from rewrite_cases import REWRITES
 
 TYPES = {
     "f16": np.float16,
@@ -476,6 +477,10 @@ for network in (cnn, transformer):
     CASES[f"{title}_amp_bf16"] = Case(
         network, "f32", 8e-2, ("--amp", "--dtype", "bf16")
     )
+
+
+for rewrite in REWRITES.values():
+    case(*rewrite.dtypes)(rewrite.build)
 
 
 def evaluate(graph: Graph, reference: bool) -> dict[str, np.ndarray]:

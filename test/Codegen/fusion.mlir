@@ -3,7 +3,7 @@
 
 // CHECK-LABEL: plan @chain
 // CHECK:      input 'input1'
-// CHECK-NEXT: kernel 'amp.cast, amp.transpose, amp.add, amp.sigmoid, amp.mul' @loop_0
+// CHECK-NEXT: kernel 'amp.transpose, amp.cast, amp.add, amp.sigmoid, amp.mul' @loop_0
 // CHECK-NEXT: output
 func.func @chain(%x: tensor<4x8xf16>, %y: tensor<4xf32>) -> tensor<8x4xf32> {
   %0 = amp.cast %x : tensor<4x8xf16> to tensor<4x8xf32>

@@ -50,8 +50,9 @@ def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
             [*command, f"{report_flag}{report}"],
             cwd=ROOT,
             capture_output=True,
-            # OpenMP's idle threads would spin on the core of the other suite.
-            env={"OMP_WAIT_POLICY": "passive", **os.environ},
+            # OpenMP's idle threads would spin on the core of the other suite. The
+            # user's cache of kernels is left alone.
+            env={"OMP_WAIT_POLICY": "passive", "AMP_CACHE_DIR": scratch, **os.environ},
         )
         said = done.stdout + (done.stderr if done.returncode else b"")
         print(f"== {name}\n{said.decode(errors='replace')}", end="", flush=True)

@@ -1,5 +1,6 @@
 // The loops of CPU kernels. LLVM vectorises the innermost.
 #include "Kernels/Kernel.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 #include <numeric>
 
@@ -63,6 +64,60 @@ public:
     });
   }
 
+  /// Reduces `width` neighbouring rows side by side, so that the loop over them
+  /// vectorises. Each stage asks the op for its statistics, and takes a part.
+  void emitInterleavedRows(int64_t width) {
+    RowNest nest(spec);
+    Operation *op = spec.rowOps.front();
+    auto pointer = LLVM::LLVMPointerType::get(b.getContext());
+    Value totals =
+        LLVM::AllocaOp::create(b, pointer, b.getF64Type(), b.emit(width).value);
+    forEachTask(
+        nest.getRowCount() / width, nest.getLength() * width,
+        [&](const Expr &task) {
+          using Stage = function_ref<void(const Index &, Value)>;
+          auto forEachRow = [&](Type type, Stage stage) {
+            b.fold(width, 1, {}, [&](const Expr &lane, const Scalars &) {
+              stage(nest.getRow(b, task * width + lane),
+                    LLVM::GEPOp::create(b, pointer, type, totals,
+                                        ValueRange(b.emit(lane).value)));
+              return Scalars();
+            });
+          };
+          Type type = getRegisterType(getElementType(op->getOperand(0)));
+          auto load = [&](Value total) {
+            return Scalars{{&b, LLVM::LoadOp::create(b, type, total)}};
+          };
+          forEachRow(type, [&](const Index &, Value total) {
+            elements.enterRow(op, [&](const Scalars &identity, auto, auto) {
+              LLVM::StoreOp::create(b, identity[0].value, total);
+              return identity;
+            });
+          });
+          b.fold(nest.getLength(), 1, {},
+                 [&](const Expr &column, const Scalars &) {
+                   forEachRow(type, [&](const Index &row, Value total) {
+                     elements.enterRow(op, [&](const Scalars &identity,
+                                               auto read, auto combine) {
+                       LLVM::StoreOp::create(
+                           b,
+                           combine(load(total),
+                                   read(nest.getElement(b, row, column)))[0]
+                               .value,
+                           total);
+                       return identity;
+                     });
+                   });
+                   return Scalars();
+                 });
+          forEachRow(type, [&](const Index &row, Value total) {
+            elements.enterRow(
+                op, [&](const Scalars &, auto, auto) { return load(total); });
+            emitStores(elements, spec, nest.getReduced(row));
+          });
+        });
+  }
+
   EmittedKernel finish() {
     rt::KernelStep step;
     step.arguments = b.getArguments();
@@ -92,13 +147,35 @@ private:
   int64_t workItems = 0;
 };
 
+/// How many rows to reduce side by side, where they interleave in memory as the
+/// channels of a pooled image do. 1 if that does not apply.
+int64_t chooseInterleaving(const KernelSpec &spec) {
+  // One running sum of more elements would lose digits.
+  constexpr int64_t kLongestRow = 65536, kNarrowest = 8, kWidest = 256;
+  RowNest nest(spec);
+  Operation *op = spec.rowOps.front();
+  if (spec.rowOps.size() > 1 || nest.isContiguous() || nest.storesRows() ||
+      nest.getLength() > kLongestRow || nest.getLength() == 0 ||
+      !isa<ReduceSumOp, ReduceMeanOp, ReduceMaxOp, ReduceMinOp,
+           GlobalAveragePoolOp, GlobalMaxPoolOp>(op) ||
+      !getElementType(op->getOperand(0)).isFloat())
+    return 1;
+  for (int64_t width = kWidest; width >= kNarrowest; --width)
+    if (nest.countNeighbours() % width == 0)
+      return width;
+  return 1;
+}
+
 } // namespace
 
 EmittedKernel emitCpuKernel(const KernelSpec &spec, Storage &storage,
                             bool exact) {
   if (!spec.rowOps.empty()) {
     CpuKernel kernel(spec, storage, exact);
-    kernel.emitRows();
+    if (int64_t width = chooseInterleaving(spec); width > 1)
+      kernel.emitInterleavedRows(width);
+    else
+      kernel.emitRows();
     return kernel.finish();
   }
   // Only emitting the body shows what its operands divide the index by.

@@ -32,6 +32,10 @@ public:
   int64_t getLength() const { return space.getLength(); }
   /// Whether neighbours in a row are neighbours in memory.
   bool isContiguous() const { return contiguous; }
+  /// The size of the innermost axis across the rows.
+  int64_t countNeighbours() const {
+    return acrossRows.empty() ? 1 : space.shape[acrossRows.back()];
+  }
   /// Whether the kernel stores whole rows, and not one element for each.
   bool storesRows() const { return result == space.shape; }
 
