@@ -1,0 +1,1 @@
+"""How fast plans are: counts for CUDA, and timings on the CPU."""
