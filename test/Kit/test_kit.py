@@ -14,7 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["AMP_BUILD_DIR"])
 TOOLCHAIN = Path(os.environ["AMP_TOOLCHAIN"])
 CHECKS = ["suite-eager", "suite-replay", "check-resnet50", "check-bert"]
-TIMINGS = ["time-resnet50", "time-bert"]
+# One stands for both: compiling takes most of its time.
+TIMINGS = ["time-bert"]
 # Nothing of the toolchain or the build.
 BARE = {"PATH": os.defpath}
 
@@ -79,6 +80,37 @@ def test_the_inference_parts_pass_on_the_cpu(kit, tmp_path):
     contenders += ["torch eager autocast", "torch.compile autocast"]
     for part in TIMINGS:
         assert all(results[part, name]["median_ms"] > 0 for name in contenders)
+
+
+def test_the_speed_parts_resume_and_are_summarised(kit, tmp_path):
+    def measure(*arguments):
+        # The timing part's test compiles; here torch.compile changes nothing.
+        words = ["--device=cpu", "--resume", *arguments, "summary"]
+        return run(kit, tmp_path, *words, TORCHDYNAMO_DISABLE="1", OMP_NUM_THREADS="1")
+
+    def read(name):
+        return [json.loads(line) for line in (tmp_path / name).read_text().splitlines()]
+
+    def list_timed():
+        return [(r["name"], r["batch"]) for r in read("results.jsonl") if "batch" in r]
+
+    status, results = measure("speed-gpt2")
+    assert status == 1
+    assert {part for part, _ in failures(results)} == {"summary"}
+    goal = results["summary", "torch.compile default at batch 1"]
+    assert goal["speedups"].keys() == {"gpt2"} and "no resnet50" in goal["error"]
+    assert len(list_timed()) == 7
+    assert [bool(line["steps"]) for line in read("profiles.jsonl")] == [True] * 4
+    assert "| gpt2 | 2 | 0." in (tmp_path / "summary.md").read_text()
+
+    # As if the part had been stopped before its last timing.
+    file = tmp_path / "results.jsonl"
+    lines = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(lines[:6]))
+    _, results = measure("speed-gpt2")
+    assert len(list_timed()) == 7 and results["speed-gpt2", "end"]["ok"]
+    _, results = measure("speed-gpt2", "speed-vit", "--budget=0")
+    assert len(list_timed()) == 7 and ("speed-vit", "end") not in results
 
 
 def train(kit, out, *parts):

@@ -49,7 +49,10 @@ def _use_wheels() -> None:
 class Context:
     """What a part works with. Making one points the environment at the wheels."""
 
-    def __init__(self, results: Results, scratch: Path, amp_run_args: list[str]):
+    def __init__(
+        self, results: Results, scratch: Path, amp_run_args: list[str], resume: bool
+    ):
+        self.resume = resume
         self.results = results
         self.scratch = scratch
         self.device = results.device

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from kit.context import Context, KitError
-from kit.models import Model
+from kit.model import Model
 
 # The largest relative L2 error of any output, against PyTorch in f32 on the CPU.
 TOLERANCES = {"f32": 1e-4, "tf32": 1e-2, "f16": 1e-2}

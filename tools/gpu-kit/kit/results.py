@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass
@@ -30,6 +31,17 @@ class Results:
             verdict = "ok" if error is None else "FAILED"
             details = " ".join(f"{key}={value}" for key, value in facts.items())
             print(f"{verdict:6} {self.part}: {name}  {details}", flush=True)
+
+    def read(self) -> list[dict[str, Any]]:
+        """What any part has saved in the folder, for this device and size of model."""
+        file = self.folder / "results.jsonl"
+        lines = []
+        for text in file.read_text("utf-8").splitlines() if file.exists() else []:
+            # A part that was stopped may have left half a line.
+            with suppress(ValueError):
+                lines.append(json.loads(text))
+        kind = (self.device, self.small)
+        return [line for line in lines if (line["device"], line["small"]) == kind]
 
     @contextmanager
     def attempt(self, name: str, **known: object) -> Iterator[dict[str, object]]:

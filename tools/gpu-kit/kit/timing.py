@@ -4,9 +4,10 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kit import models
 from kit.context import Context
@@ -36,28 +37,45 @@ def median_ms(step: Callable[[], object], device: str) -> float:
     return round(1000 * statistics.median(times), 4)
 
 
-def _time_torch(network: Network, sample: Sample, device: str) -> dict[str, float]:
-    def upload() -> list[Tensor]:
-        inputs = [x.to(device) for x in sample.inputs.values()]
-        return [
-            x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
-            for x in inputs
-        ]
+def upload(inputs: dict[str, Tensor], device: str) -> list[Tensor]:
+    moved = [x.to(device) for x in inputs.values()]
+    return [
+        x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
+        for x in moved
+    ]
 
+
+def place(network: nn.Module, device: str) -> nn.Module:
+    """PyTorch gets what we use: channels-last images and tuned convolutions."""
+    torch.backends.cudnn.benchmark = True
+    return network.to(device, memory_format=torch.channels_last)
+
+
+def time_torch(network: Network, sample: Sample, device: str) -> dict[str, float]:
     def host_to_host() -> list[Tensor]:
-        return [y.float().cpu() for y in as_tuple(network(*upload()))]
+        outputs = network(*upload(sample.inputs, device))
+        return [y.float().cpu() for y in as_tuple(outputs)]
 
     # One autocast region around all the runs keeps the narrowed weights cached.
     with torch.no_grad(), torch.autocast(device, torch.float16):
         started = time.perf_counter()
         host_to_host()
         first_ms = round(1000 * (time.perf_counter() - started))
-        resident = upload()
+        resident = upload(sample.inputs, device)
         return {
             "median_ms": median_ms(host_to_host, device),
             "without_copies_ms": median_ms(lambda: network(*resident), device),
             "first_run_ms": first_ms,
         }
+
+
+def time_ours(
+    sample: Sample, path: Path, precision: str, facts: dict[str, object], *flags: str
+) -> None:
+    bench = [*FLAGS[precision], "--bench", "--json", *flags]
+    measured = json.loads(sample.run(path, precision, bench, facts))
+    facts["ran_on"] = measured.pop("device")
+    facts |= measured
 
 
 def run(context: Context, name: str) -> None:
@@ -68,21 +86,16 @@ def run(context: Context, name: str) -> None:
     attempt = context.results.attempt
 
     for sample in samples:
-        for precision, flags in FLAGS.items():
+        for precision in FLAGS:
             with attempt(f"amp-run {precision}", batch=sample.batch) as facts:
-                bench = [*flags, "--bench", "--json"]
-                measured = json.loads(sample.run(path, precision, bench, facts))
-                facts["ran_on"] = measured.pop("device")
-                facts |= measured
+                time_ours(sample, path, precision, facts)
 
-    # PyTorch gets what we use: channels-last images and, compiled, CUDA Graphs.
-    torch.backends.cudnn.benchmark = True
-    network = model.network.to(context.device, memory_format=torch.channels_last)
+    network = place(model.network, context.device)
     for sample in samples:
         with attempt("torch eager autocast", batch=sample.batch) as facts:
-            facts |= _time_torch(network, sample, context.device)
+            facts |= time_torch(network, sample, context.device)
     # Last, since compiling is what may run into the deadline.
     for sample in samples:
         with attempt("torch.compile autocast", batch=sample.batch) as facts:
             compiled = torch.compile(network, mode="reduce-overhead", dynamic=False)
-            facts |= _time_torch(compiled, sample, context.device)
+            facts |= time_torch(compiled, sample, context.device)

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from kit import models
 from kit.context import KitError
+from kit.transformers import Bert
 
 CLASSES = 1000
 _ATTENTION = re.compile(r"aten::_scaled_dot_product_(?!.*backward)(\w+)")
@@ -23,7 +24,7 @@ class Classifier(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, network: nn.Module):
         super().__init__()
         self.network = network
-        is_bert = isinstance(network, models.Bert)
+        is_bert = isinstance(network, Bert)
         self.head = nn.Linear(network.pooler.out_features, CLASSES) if is_bert else None
 
     def forward(self, labels: Tensor, *inputs: Tensor) -> Tensor:
