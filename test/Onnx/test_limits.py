@@ -72,6 +72,18 @@ def test_graphs_may_nest_to_the_limit_and_no_deeper():
     assert "100.0% of matmul" in tool("amp-opt", "m.onnx", "-o", "out.onnx").stderr
 
 
+def test_nested_loops_whose_states_grow_take_no_time():
+    text = "r30 = MatMul(x, W0)"
+    for i in reversed(range(30)):
+        text = f"""r{i} = Loop(n, c, x) <body = b (int64 i{i}, bool go{i},
+            float[?,8] s{i}) => (bool on{i}, float[?,8] t{i}) {{ {text}
+            on{i} = Identity(go{i})  t{i} = Concat<axis = 0>(s{i}, r{i + 1}) }}>"""
+    header = "g (float[8,8] x, int64 n, bool c) => (float[?,8] r0) "
+    onnx.save(build(header + f"{{ {text} }}"), "m.onnx")
+    done = tool("sh", "-c", "ulimit -t 20 && amp-opt m.onnx -o out.onnx")
+    assert "100.0% of matmul" in done.stderr
+
+
 def test_nesting_beyond_protobufs_own_limit_is_named():
     graph = b""
     for _ in range(2000):

@@ -11,6 +11,8 @@ using namespace amp;
 
 /// A loop of known length is followed this far, while its shapes change.
 static constexpr int64_t kMostIterations = 64;
+/// Loops up to this deep start afresh on each visit.
+static constexpr unsigned kMostFreshDepth = 3;
 
 /// What holds for both. Sets `changed` if that is less than `a` says.
 static ShapeFacts join(const ShapeFacts &a, const ShapeFacts &b,
@@ -200,6 +202,17 @@ void ShapeAnalysis::iterate(ShapeRule &rule, const Iteration &loop) {
   llvm::SaveAndRestore optional(isOptional, true);
   auto state = llvm::map_to_vector<0>(
       loop.initial, [&](Value value) { return ShapeFacts{get(value).shape}; });
+  auto widen = [&](ValueRange values) {
+    bool changed = false;
+    for (auto [known, value] : llvm::zip(state, values))
+      known = join(known, get(value), changed);
+    return changed;
+  };
+  // A deep loop goes on from what its last visit left. Finding again what
+  // changes would double the visits at each level.
+  if (loopDepth > kMostFreshDepth && !state.empty() &&
+      facts.contains(loop.arguments.front().getAsOpaquePointer()))
+    widen(loop.arguments);
   SmallVector<ShapeFacts, 0> last = state;
   size_t errorsBefore = errors.size(), conditionsBefore = conditions.size();
   bool isExact = followIterations(rule, loop, last);
@@ -210,12 +223,6 @@ void ShapeAnalysis::iterate(ShapeRule &rule, const Iteration &loop) {
     return;
   }
   size_t errorCount = errors.size();
-  auto widen = [&](ValueRange values) {
-    bool changed = false;
-    for (auto [known, value] : llvm::zip(state, values))
-      known = join(known, get(value), changed);
-    return changed;
-  };
   for (bool changed = widen(loop.arguments); widen(loop.next) || changed;
        changed = false) {
     for (auto [argument, known] : llvm::zip(loop.arguments, state))
