@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import numpy as np
 import onnx
@@ -200,6 +201,22 @@ def test_a_weight_in_a_function_may_be_external(tmp_path):
     assert not check_values(result, {"y": feeds["x"] @ noise(8, 8)}, feeds)
 
 
+def test_functions_that_nothing_calls_stay_with_their_external_data(tmp_path):
+    spares = ["Own (v) => (r) { r = MatMul(v, k) }", "Spare (v) => (r) { r = Neg(v) }"]
+    model = build_calls(TWO_LAYERS, LAYER, *spares)
+    weight = onnx.numpy_helper.from_array(noise(32, 32))
+    model.functions[1].node.insert(
+        0, helper.make_node("Constant", [], ["k"], value=weight)
+    )
+    external = {"save_as_external_data": True, "convert_attribute": True}
+    onnx.save(model, tmp_path / "in.onnx", **external)
+    (tmp_path / "out").mkdir()
+    tool("amp-opt", tmp_path / "in.onnx", "-o", tmp_path / "out/m.onnx")
+    result = onnx.load(tmp_path / "out/m.onnx")
+    assert [function.name for function in result.functions] == ["Layer", "Own", "Spare"]
+    assert result.functions[1].node[0].attribute[0].t.raw_data == weight.raw_data
+
+
 def list_reads(nodes):
     return [name for node in walk(onnx.GraphProto(node=nodes)) for name in node.input]
 
@@ -269,3 +286,46 @@ def test_calls_may_nest_up_to_the_limit(tmp_path):
     result, said = convert(tmp_path, model)
     assert "100.0%" in said
     assert result.functions == model.functions
+
+
+def test_many_functions_with_defaults_take_no_time(tmp_path):
+    count = 4000
+    calls = "  ".join(f"v{i + 1} = my.F{i}(v{i})" for i in range(count))
+    body = "<k: float = 0.5> (v) => (r) { r = Elu<alpha: float = @k>(v) }"
+    model = build_calls(
+        f"{{ v0 = MatMul(x, W0)  {calls}  y = Relu(v{count}) }}",
+        *(f"F{i} {body}" for i in range(count)),
+    )
+    onnx.save(model, tmp_path / "in.onnx")
+    tool("sh", "-c", "ulimit -t 10 && amp-opt in.onnx -o out.onnx", cwd=tmp_path)
+    assert onnx.load(tmp_path / "out.onnx").functions == model.functions
+
+
+def test_defaults_reach_a_function_that_is_called_at_two_depths(tmp_path):
+    model = build_calls(
+        "{ a = my.Leak(x)  b = my.Outer(a, W0)  y = my.Outer<slope=0.25>(b, W1) }",
+        """Leak <slope: float = 0.5> (v) => (r) {
+        r = LeakyRelu<alpha: float = @slope>(v) }""",
+        """Outer <slope> (v, w) => (r) { p = MatMul(v, w)
+        r = my.Leak<slope: float = @slope>(p) }""",
+    )
+    onnx.save(model, tmp_path / "in.onnx")
+    printed = tool("amp-opt", tmp_path / "in.onnx").stdout
+    assert [float(x) for x in re.findall(r"alpha = (\S+)", printed)] == [0.5, 0.5, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("call", "function", "cause"),
+    [
+        ("y = my.F(x)", "(v) => (r) { r = MatMul(v, x) }", "'F' reads 'x' in MatMul"),
+        ("y = my.F(x, x)", "(v, v) => (r) { r = Neg(v) }", "two inputs called 'v'"),
+        ("y, z = my.F(x)", "(v) => (r, r) { r = Neg(v) }", "two outputs called 'r'"),
+        ("y = my.F(x)", "(v) => (r) { v = Neg(v)  r = Neg(v) }", "'v' twice"),
+        ("y = my.F(x)", "(v) => (r) { s = Neg(v) }", "'F' has the output 'r', which"),
+        ("y = my.F(x, x)", "(v) => (r) { r = Neg(v) }", "'y' has 2 inputs, but"),
+        ("y, z = my.F(x)", "(v) => (r) { r = Neg(v) }", "'y' has 2 outputs, but"),
+    ],
+)
+def test_a_wrong_name_in_a_function_is_an_error(call, function, cause, tmp_path):
+    onnx.save(build_calls(f"{{ {call} }}", "F " + function), tmp_path / "in.onnx")
+    assert cause in tool("amp-opt", tmp_path / "in.onnx", status=1).stderr

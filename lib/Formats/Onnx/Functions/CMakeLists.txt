@@ -1,1 +1,1 @@
-target_sources(AmpOnnx PRIVATE Calls.cpp Expansion.cpp Fold.cpp Inline.cpp Outline.cpp)
+target_sources(AmpOnnx PRIVATE Calls.cpp Expansion.cpp Fold.cpp Inline.cpp Names.cpp Outline.cpp)

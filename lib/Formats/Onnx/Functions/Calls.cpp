@@ -39,13 +39,13 @@ void onnx_format::forEachNode(NodeList &nodes,
   }
 }
 
-bool onnx_format::isExternal(const onnx::AttributeProto &attribute) {
+/// Whether it is a tensor whose bytes are in another file.
+static bool isExternal(const onnx::AttributeProto &attribute) {
   auto isElsewhere = [](const onnx::TensorProto &tensor) {
     return tensor.data_location() == onnx::TensorProto::EXTERNAL;
   };
   return isElsewhere(attribute.t()) ||
-         llvm::any_of(attribute.tensors(), isElsewhere) ||
-         llvm::any_of(attribute.g().initializer(), isElsewhere);
+         llvm::any_of(attribute.tensors(), isElsewhere);
 }
 
 void InlinedCalls::plan(const NodeList &nodes, CallId call, bool isDirect,

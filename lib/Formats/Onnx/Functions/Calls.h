@@ -81,9 +81,10 @@ private:
 /// Visits each node, and then those of its graphs.
 void forEachNode(NodeList &nodes,
                  llvm::function_ref<void(onnx::NodeProto &)> visit);
-/// Whether it holds a tensor whose bytes are in another file.
-bool isExternal(const onnx::AttributeProto &attribute);
 
+/// Says what is wrong with the names of a call, or of a function that is
+/// called, or nothing. Inlining would hide it, or blame other names.
+std::string findNameFault(InlinedCalls &calls);
 /// Fails, without inlining, if that would not end or would pass a limit.
 mlir::LogicalResult checkExpansion(const Model &model);
 

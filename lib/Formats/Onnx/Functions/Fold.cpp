@@ -296,22 +296,17 @@ void Folder::keepUncalled() {
     called.insert(call.function);
   FunctionIndex index(calls.functions);
   DenseMap<const FunctionProto *, SmallVector<const FunctionProto *>> callees;
-  DenseSet<const FunctionProto *> external;
   SmallVector<const FunctionProto *> pending;
   for (FunctionProto &function : calls.functions) {
     forEachNode(*function.mutable_node(), [&](NodeProto &node) {
       if (const FunctionProto *callee = index.find(node))
         callees[&function].push_back(callee);
-      if (llvm::any_of(node.attribute(), isExternal))
-        external.insert(&function);
     });
     if (!called.contains(&function))
       pending.push_back(&function);
   }
   while (!pending.empty()) {
     const FunctionProto *function = pending.pop_back_val();
-    if (external.contains(function))
-      return;
     if (needed.insert(function).second)
       pending.append(callees[function]);
   }

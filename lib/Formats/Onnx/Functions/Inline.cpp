@@ -31,22 +31,27 @@ completeCalls(onnx::GraphProto &graph, const FunctionIndex &index) {
   return called;
 }
 
-/// Defaults must reach the calls inside bodies too, so this takes one function
-/// at a time.
+/// Defaults must reach the calls inside bodies too, so each round takes only
+/// functions that do not call each other.
 static void inlineWithDefaults(onnx::ModelProto &proto) {
   FunctionList functions;
   functions.Swap(proto.mutable_functions());
   FunctionIndex index(functions);
   auto called = completeCalls(*proto.mutable_graph(), index);
-  for (int round = 0; round < functions.size() && !called.empty(); ++round)
-    for (const onnx::FunctionProto &function : functions) {
-      if (!called.contains(&function))
-        continue;
-      *proto.add_functions() = function;
-      onnx::inliner::InlineLocalFunctions(proto);
-      proto.clear_functions();
-      called = completeCalls(*proto.mutable_graph(), index);
-    }
+  for (int round = 0; round < functions.size() && !called.empty(); ++round) {
+    DenseSet<const onnx::FunctionProto *> inner;
+    for (onnx::FunctionProto &function : functions)
+      if (called.contains(&function))
+        forEachNode(*function.mutable_node(), [&](onnx::NodeProto &node) {
+          inner.insert(index.find(node));
+        });
+    for (const onnx::FunctionProto &function : functions)
+      if (called.contains(&function) && !inner.contains(&function))
+        *proto.add_functions() = function;
+    onnx::inliner::InlineLocalFunctions(proto);
+    proto.clear_functions();
+    called = completeCalls(*proto.mutable_graph(), index);
+  }
 }
 
 /// The bodies will use the model's opsets. ONNX demands that their operators
@@ -95,6 +100,8 @@ LogicalResult onnx_format::inlineFunctions(Model &model) {
   calls->functions = proto.functions();
   calls->opsetCount = proto.opset_import_size();
   calls->plan(proto.graph());
+  if (std::string fault = findNameFault(*calls); !fault.empty())
+    return model.error() << fault;
   try {
     onnx::checker::check_function_call_cycles(proto);
     for (onnx::FunctionProto &function : *proto.mutable_functions())
