@@ -212,6 +212,7 @@ def test_a_link_out_of_the_folder_is_refused():
         ({"location": "absent"}, "No such file"),
         ({"location": "."}, "directory"),
         ({"location": "pointer"}, "Git LFS pointer"),
+        ({"location": "page"}, "it is HTML"),
         ({"offset": "73728"}, "beyond the end of 'in.bin', which has 73728 bytes"),
         ({"offset": str(2**64 - 1)}, "beyond the end"),
         ({"offset": "-1"}, "has the offset '-1'"),
@@ -221,6 +222,7 @@ def test_a_link_out_of_the_folder_is_refused():
 def test_a_wrong_reference_is_named(change, cause):
     save(two_layers())
     Path("pointer").write_text("version https://git-lfs.github.com/spec/v1\n")
+    Path("page").write_text("<!DOCTYPE html><title>Not found</title>")
     edit_places(lambda name, place: place | change if name == "B" else place)
     said = refuse()
     assert "the tensor 'B'" in said and cause in said

@@ -1,5 +1,7 @@
 #include "ExternalData.h"
 
+#include "amp/Runtime/StrayFiles.h"
+
 #include <fstream>
 
 using namespace mlir;
@@ -91,9 +93,11 @@ FailureOr<ExternalData::Place> ExternalData::locate(const TensorProto &tensor) {
   FailureOr<uint64_t> end = measure(path, error);
   if (failed(end))
     return failure();
-  if (offset > *end || length.value_or(*size) > *end - offset)
+  if (offset > *end || length.value_or(*size) > *end - offset) {
+    std::string stray = rt::explainStrayFile(path, "");
     return error() << "lies beyond the end of '" << path << "', which has "
-                   << *end << " bytes";
+                   << *end << " bytes" << (stray.empty() ? "" : ": ") << stray;
+  }
   if (length.value_or(*size) != *size)
     return error() << "holds " << length.value_or(0) << " bytes, but " << *type
                    << " needs " << *size;
