@@ -6,10 +6,11 @@ import pty
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from harness import build, noise, tool
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 XY = "g (float[8,8] x) => (float[8,8] y) "
 
@@ -133,6 +134,53 @@ def test_bytes_must_match_the_shape(kind, data, cause, sparse):
         model.graph.initializer.append(tensor)
     said = refuse(model)
     assert "tensor 'K'" in said and cause in said
+
+
+@pytest.mark.parametrize("place", ["attribute", "graph", "sparse constant"])
+def test_bytes_must_match_where_only_a_foreign_op_reads_them(place):
+    tensor = TensorProto(name="K", data_type=TensorProto.FLOAT, dims=[5])
+    indices = helper.make_tensor("i", TensorProto.INT64, [5], range(5))
+    kind, domain, attributes = {
+        "attribute": ("Op", "my", {"table": tensor}),
+        "graph": ("Op", "my", {"body": onnx.GraphProto(initializer=[tensor])}),
+        "sparse constant": (
+            "Constant",
+            "",
+            {"sparse_value": helper.make_sparse_tensor(tensor, indices, [9])},
+        ),
+    }[place]
+    model = build(XY + "{ y = Relu(x) }", imports=', "my" : 1')
+    node = helper.make_node(kind, [], ["k"], domain=domain, **attributes)
+    model.graph.node.append(node)
+    assert "tensor 'K' holds 0 bytes" in refuse(model)
+
+
+def add_sparse(model, name, indices, dims):
+    values, indices = numpy_helper.from_array(noise(2), name), np.int64(indices)
+    model.graph.sparse_initializer.append(
+        helper.make_sparse_tensor(values, numpy_helper.from_array(indices), dims)
+    )
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "indices", "dims", "cause"),
+    [
+        ("K", [0, 1, 2], [8, 8], "'K' has 2 values, but its indices hold 3"),
+        ("K", [0, 1], [-8, 8], "'K' has the impossible size -8"),
+        ("K", [0, 1], [2] + [1] * 64, "'K' has 65 axes"),
+        ("W0", [0, 1], [8, 8], "'W0' is defined twice"),
+    ],
+)
+def test_a_sparse_weight_is_checked_like_any_other(name, indices, dims, cause):
+    model = build(XY + "{ y = MatMul(x, W0) }")
+    assert cause in refuse(add_sparse(model, name, indices, dims))
+
+
+def test_a_sparse_weight_may_have_an_index_for_each_axis():
+    model = build(XY + "{ y = MatMul(x, K) }")
+    onnx.save(add_sparse(model, "K", [[0, 1], [2, 3]], [8, 8]), "m.onnx")
+    tool("amp-opt", "m.onnx", "-o", "out.onnx")
 
 
 def test_a_cycle_is_told_from_a_dangling_name():

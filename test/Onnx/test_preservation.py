@@ -113,7 +113,8 @@ def test_the_versions_before_opsets_get_none(ir, tmp_path):
     model = build("g (float[8] x) => (float[8] y) { y = Relu(x) }", ir=ir)
     del model.opset_import[:]
     result, _ = convert(tmp_path, model)
-    assert (result.ir_version, result.graph) == (ir, model.graph)
+    onnx.checker.check_model(result)
+    assert result == model
 
 
 @pytest.mark.parametrize("opset", range(7, onnx.defs.onnx_opset_version() + 1))

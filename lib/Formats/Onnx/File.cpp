@@ -2,6 +2,7 @@
 
 #include "Functions/Functions.h"
 #include "Graphs.h"
+#include "TensorData.h"
 #include "llvm/Support/Path.h"
 
 #include <fstream>
@@ -34,7 +35,8 @@ static LogicalResult readMessage(Model &model, StringRef path) {
   // The opsets follow the graph in the file, so a cut there still parses.
   if (proto.ir_version() >= 3 && proto.opset_import().empty())
     return error() << "the model imports no opset; it may be truncated";
-  if (proto.opset_import().empty())
+  model.hasImpliedOpset = proto.opset_import().empty();
+  if (model.hasImpliedOpset)
     proto.add_opset_import()->set_version(1);
   int64_t nodes = 0;
   int nesting = 0;
@@ -51,6 +53,7 @@ std::unique_ptr<SourceModel> amp::importOnnx(StringRef path,
   if (failed(readMessage(*model, path)) ||
       failed(model->external->open(*model->proto)) ||
       failed(inlineFunctions(*model)) || failed(importGraph(*model)) ||
+      failed(checkTensors(*model->proto, &context)) ||
       failed(model->external->checkReads()))
     return nullptr;
   model->dataFiles = model->external->listFiles();
@@ -73,6 +76,9 @@ LogicalResult Model::write(const Edits &edits, StringRef path,
   TensorWriter tensors(*external, data);
   (keepsLabels ? patchKeepingLabels : patch)(*this, edits, tensors);
   restoreFunctions(*this);
+  // Reading added it, and ONNX allows none before IR version 3.
+  if (hasImpliedOpset)
+    proto->clear_opset_import();
   if (failed(tensors.finish(*proto, llvm::sys::path::filename(dataPath))))
     return failure();
   raw_ostream *stream = open(path);

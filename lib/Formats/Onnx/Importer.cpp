@@ -67,7 +67,9 @@ LogicalResult Importer::importInitializers(Scope &scope) {
     if (failed(checkTensor(sparse.values(), error)) ||
         (sparse.has_indices() && failed(checkTensor(sparse.indices(), error))))
       return failure();
-    if (scope.values.contains(llvm::CachedHashStringRef(name)))
+    // It is an input's default.
+    if (isa_and_present<BlockArgument>(
+            scope.values.lookup(llvm::CachedHashStringRef(name))))
       continue;
     Operation *op =
         buildOpaqueConstant(UnrankedTensorType::get(importElement(

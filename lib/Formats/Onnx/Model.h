@@ -61,6 +61,8 @@ public:
   std::shared_ptr<InlinedCalls> calls;
   /// Whether metadata has been set, which may speak of nodes by their labels.
   bool keepsLabels = false;
+  /// The file imports no opset, so `proto` has been given the first.
+  bool hasImpliedOpset = false;
 };
 
 /// Builds the module and the records from the parsed message.

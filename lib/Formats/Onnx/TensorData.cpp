@@ -17,6 +17,8 @@ struct TensorWalk {
   }
   void walk(TensorProto &tensor) const { visit(tensor); }
   void walk(onnx::SparseTensorProto &sparse) const {
+    if (visitSparse)
+      visitSparse(sparse);
     if (sparse.has_values())
       visit(*sparse.mutable_values());
     if (sparse.has_indices())
@@ -60,6 +62,7 @@ struct TensorWalk {
 
   function_ref<void(TensorProto &)> visit;
   function_ref<void(onnx::AttributeProto &)> visitAttribute;
+  function_ref<void(onnx::SparseTensorProto &)> visitSparse;
 };
 } // namespace
 
@@ -133,6 +136,45 @@ std::optional<uint64_t> onnx_format::countRawBytes(const TensorProto &tensor) {
     return std::nullopt;
   return llvm::divideCeil(countElements(tensor) * countBits(tensor.data_type()),
                           8);
+}
+
+static LogicalResult checkSparseShape(const onnx::SparseTensorProto &sparse,
+                                      MLIRContext *context, ErrorFn error) {
+  TensorProto dense;
+  dense.set_data_type(TensorProto::FLOAT);
+  *dense.mutable_dims() = sparse.dims();
+  if (failed(importTensorType(dense, context, error)))
+    return failure();
+  // An index is one number, or one for each axis.
+  uint64_t values = countElements(sparse.values());
+  uint64_t numbers = sparse.has_indices() ? countElements(sparse.indices()) : 0;
+  if (numbers != values && numbers != values * sparse.dims_size())
+    return error() << "has " << values << " values, but its indices hold "
+                   << numbers << " numbers";
+  return success();
+}
+
+LogicalResult onnx_format::checkTensors(onnx::ModelProto &model,
+                                        MLIRContext *context) {
+  bool isSound = true;
+  auto blame = [&](StringRef kind, const TensorProto &tensor) {
+    return emitError(UnknownLoc::get(context))
+           << "the " << kind << " '" << tensor.name() << "' ";
+  };
+  auto checkDense = [&](TensorProto &tensor) {
+    auto error = [&] { return blame("tensor", tensor); };
+    // A custom op may hold a type that is newer than this program.
+    if (isSound && tensor.data_type() &&
+        TensorProto::DataType_IsValid(tensor.data_type()))
+      isSound = succeeded(importTensorType(tensor, context, error)) &&
+                succeeded(checkTensorData(tensor, error));
+  };
+  auto checkSparse = [&](onnx::SparseTensorProto &sparse) {
+    auto error = [&] { return blame("sparse tensor", sparse.values()); };
+    isSound = isSound && succeeded(checkSparseShape(sparse, context, error));
+  };
+  TensorWalk{checkDense, nullptr, checkSparse}.walk(model);
+  return success(isSound);
 }
 
 /// A typed field holds narrow elements in the low bytes of wide ones, and those

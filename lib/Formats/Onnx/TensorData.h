@@ -23,6 +23,10 @@ std::optional<uint64_t> countRawBytes(const onnx::TensorProto &tensor);
 /// Checks that a tensor holds as many elements as its checked shape says.
 mlir::LogicalResult checkTensorData(const onnx::TensorProto &tensor,
                                     ErrorFn error);
+/// Checks all of a model's tensors. Importing passes by those in the attributes
+/// and graphs of foreign ops.
+mlir::LogicalResult checkTensors(onnx::ModelProto &model,
+                                 mlir::MLIRContext *context);
 
 /// Reads a checked tensor of plain elements. The result aliases it and shares
 /// `owner`.
