@@ -227,6 +227,20 @@ def outputs_that_are_no_multiple_of_eight(g: Graph) -> None:
     g("Tanh", g("Conv", g.x(2, 8, 4, 4), g.weight(5, 8, 1, 1), g.weight(5)))
 
 
+@leaves("conv conv conv", "conv kernel conv conv")
+def odd_channels_between_convolutions(g: Graph) -> None:
+    x = g("Conv", g.x(2, 8, 1, 1), g.weight(5, 8, 1, 1), g.weight(5))
+    x = g("Conv", g("Mul", x, g("Sigmoid", x)), g.weight(10, 5, 1, 1), g.weight(10))
+    g("Conv", g("Relu", x), g.weight(8, 10, 1, 1))
+
+
+@leaves("kernel kernel")
+def concats_and_gathers_of_stored_values(g: Graph) -> None:
+    rows = g("Gather", g.x(2, 9, 16), [[-5, 5, 6]], axis=1)
+    g("Neg", g("Concat", g.x(2, 1, 1, 16), rows, g.weight(2, 1, 2, 16), axis=2))
+    g("Concat", g.x(3, 4), g("Gather", g.x(3, 9), [1, 2, 4, 5], axis=1), axis=1)
+
+
 @leaves("matmul matmul kernel")
 def products_written_into_a_concat(g: Graph) -> None:
     first, last = (g("MatMul", g.x(rows, 16), g.weight(16, 8)) for rows in (3, 2))

@@ -153,4 +153,23 @@ Value Editor::slice(Value value, int64_t axis, int64_t start, int64_t count) {
                        {value, ints(start), ints(start + count), ints(axis)});
 }
 
+RankedTensorType withChannels(Value value, int64_t channels) {
+  rt::Dims shape = getShape(value);
+  shape[1] = channels;
+  return RankedTensorType::get(shape, getElementType(value));
+}
+
+Value Editor::padFilter(Value filter, int64_t channels) {
+  RankedTensorType type = withChannels(filter, channels);
+  ConstantBytes source = getBytes(getConstant(filter));
+  size_t filters = type.getDimSize(0);
+  size_t before = source.bytes.size() / filters;
+  size_t after = before / getShape(filter)[1] * channels;
+  auto padded = std::make_shared<std::vector<char>>(filters * after);
+  for (size_t i = 0; i < filters; ++i)
+    llvm::copy(source.bytes.slice(i * before, before),
+               padded->data() + i * after);
+  return constant(makeElements(type, "padded_filter", {*padded, padded}));
+}
+
 } // namespace amp::codegen

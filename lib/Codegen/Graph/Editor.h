@@ -51,10 +51,14 @@ public:
   Value expand(Value value, Shape shape);
   Value slice(Value value, int64_t axis, int64_t start, int64_t count);
 
+  /// A constant filter, with zeros for more input channels.
+  Value padFilter(Value filter, int64_t channels);
+
   static rt::Dims getCommonShape(mlir::ValueRange values);
 };
 
 mlir::RankedTensorType withShape(Value value, Shape shape);
+mlir::RankedTensorType withChannels(Value value, int64_t channels);
 /// The axis of its input that each axis of the result is.
 rt::Dims getOrder(TransposeOp op);
 

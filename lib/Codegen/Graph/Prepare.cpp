@@ -68,25 +68,6 @@ void splitVariadic(Editor &b, Operation *op) {
   op->erase();
 }
 
-RankedTensorType withChannels(Value value, int64_t channels) {
-  rt::Dims shape = getShape(value);
-  shape[1] = channels;
-  return RankedTensorType::get(shape, getElementType(value));
-}
-
-ElementsAttr padFilter(Value filter, int64_t channels) {
-  RankedTensorType type = withChannels(filter, channels);
-  ConstantBytes source = getBytes(getConstant(filter));
-  size_t filters = type.getDimSize(0);
-  size_t before = source.bytes.size() / filters;
-  size_t after = before / getShape(filter)[1] * channels;
-  auto padded = std::make_shared<std::vector<char>>(filters * after);
-  for (size_t i = 0; i < filters; ++i)
-    llvm::copy(source.bytes.slice(i * before, before),
-               padded->data() + i * after);
-  return makeElements(type, "padded_filter", {*padded, padded});
-}
-
 /// Tensor cores take low channels in eights. The zeros cost little, as they
 /// join the kernel that produces the input or makes it channels-last.
 void padChannels(Editor &b, ConvOp conv) {
@@ -107,7 +88,7 @@ void padChannels(Editor &b, ConvOp conv) {
   pads[getRank(input) + 1] = padded - channels;
   conv.getInputMutable().set(
       b.make<PadOp>(withChannels(input, padded), {input, b.ints(pads)}));
-  conv.getFilterMutable().set(b.constant(padFilter(conv.getFilter(), padded)));
+  conv.getFilterMutable().set(b.padFilter(conv.getFilter(), padded));
 }
 
 } // namespace

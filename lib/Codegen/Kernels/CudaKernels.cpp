@@ -83,7 +83,9 @@ void hoistLoads(Block *block) {
 class CudaKernel {
 public:
   CudaKernel(const KernelSpec &spec, Storage &storage, bool exact)
-      : spec(spec), b(spec.value.getContext()), elements(b, storage, exact) {}
+      : spec(spec), b(spec.value.getContext()), elements(b, storage, exact) {
+    elements.mergesLoads = true;
+  }
 
   void emitLoop() {
     int64_t count = getCount(getShape(spec.value));

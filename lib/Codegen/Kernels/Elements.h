@@ -36,6 +36,9 @@ public:
   Storage &storage;
   /// Where it is known only at run time, the length of every row.
   std::optional<Scalar> rowLength;
+  /// Whether a thread takes several neighbours, whose loads a branch would
+  /// part.
+  bool mergesLoads = false;
 
 private:
   Scalar compute(Value result, const Index &index);

@@ -133,10 +133,14 @@ std::pair<Value, unsigned> KernelBuilder::emitAddress(const rt::View &view,
   // A constant part of its own shows LLVM which accesses are neighbours.
   Expr offset = linearize(index, view.strides);
   Value address = pointers[argument - arguments.begin()];
+  // It merges a load from the bare pointer only with those that are in bounds.
+  auto flags = offset.isConstant() ? LLVM::GEPNoWrapFlags::inbounds
+                                   : LLVM::GEPNoWrapFlags::none;
   for (const Expr &part : {offset - offset.constant, Expr(offset.constant)})
     if (part != Expr(0))
-      address = LLVM::GEPOp::create(*this, pointerType, getMemoryType(element),
-                                    address, ValueRange(emit(part).value));
+      address =
+          LLVM::GEPOp::create(*this, pointerType, getMemoryType(element),
+                              address, ValueRange(emit(part).value), flags);
   return {address, std::gcd(argument->alignment, offset.getDivisor() * width)};
 }
 

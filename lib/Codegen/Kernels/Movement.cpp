@@ -3,6 +3,8 @@
 #include "amp/Dialect/Constants.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace amp::codegen {
@@ -27,6 +29,27 @@ Scalar concatenate(Elements &elements, ValueRange parts, int64_t axis,
     return readRest();
   return b.branch(b.isWithin(index[axis], size), getElementType(first),
                   readFirst, readRest);
+}
+
+/// The same without a branch: it loads from every part, and keeps one. Loads of
+/// neighbours can then merge, as whole groups of them are clamped alike.
+Scalar concatenateLoads(Elements &elements, ValueRange parts, int64_t axis,
+                        Index index) {
+  KernelBuilder &b = elements.builder;
+  int64_t group = 8;
+  for (Value part : parts)
+    group = std::gcd(group, getShape(part)[axis]);
+  auto [position, within] = b.divide(index[axis], group);
+  std::optional<Scalar> chosen;
+  for (Value part : parts) {
+    int64_t size = getShape(part)[axis] / group;
+    index[axis] = b.clamp(position, size) * group + within;
+    Scalar loaded = elements.get(part, index);
+    chosen =
+        chosen ? choose(b.isWithin(position, size), loaded, *chosen) : loaded;
+    position = position - size;
+  }
+  return *chosen;
 }
 
 /// Counts a negative index from the end, and clamps what is still outside.
@@ -129,6 +152,11 @@ Scalar emitMovement(Elements &elements, Operation *op, const Index &index) {
   return TypeSwitch<Operation *, Scalar>(op)
       .Case([&](ConcatOp concat) {
         int64_t axis = wrapAxis(static_cast<int64_t>(concat.getAxis()), concat);
+        if (elements.mergesLoads &&
+            llvm::all_of(op->getOperands(), [&](Value part) {
+              return !isEmpty(part) && elements.storage.findAlias(part);
+            }))
+          return concatenateLoads(elements, op->getOperands(), axis, index);
         return concatenate(elements, op->getOperands(), axis, index);
       })
       .Case([&](GatherOp each) { return gather(elements, each, index); })

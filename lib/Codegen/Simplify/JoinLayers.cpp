@@ -85,6 +85,56 @@ bool isOnlyViewed(Value value) {
   });
 }
 
+/// Whether the op keeps the 0 of a padded channel finite, and reads nothing of
+/// a value's size but `inside`.
+bool carriesPadding(Operation *op, const SetVector<Value> &inside) {
+  if (isRelu6(op))
+    return inside.contains(op->getOperand(0));
+  return isa<ReluOp, SigmoidOp, TanhOp, GeluOp, HardSwishOp, HardSigmoidOp,
+             LeakyReluOp, MulOp, CastOp>(op) &&
+         llvm::all_of(op->getOperands(),
+                      [&](Value operand) { return inside.contains(operand); });
+}
+
+/// Leaves the padding in place where an activation alone lies between the layer
+/// and convolutions, whose filters then ignore it.
+bool padThrough(const Layer &layer) {
+  SetVector<Value> inside;
+  inside.insert(layer.getResult());
+  for (size_t i = 0; i < inside.size(); ++i)
+    for (Operation *user : inside[i].getUsers())
+      if (carriesPadding(user, inside))
+        inside.insert(user->getResult(0));
+  SmallVector<ConvOp> readers;
+  for (Value value : inside) {
+    for (OpOperand &use : value.getUses()) {
+      Operation *user = use.getOwner();
+      auto conv = dyn_cast<ConvOp>(user);
+      if (conv && use.getOperandNumber() == 0 && conv.getGroup() == 1 &&
+          getConstant(conv.getFilter()) && !isEmpty(conv.getFilter()))
+        readers.push_back(conv);
+      else if (user->getNumResults() != 1 ||
+               !inside.contains(user->getResult(0)))
+        return false;
+    }
+  }
+
+  auto channels = static_cast<int64_t>(
+      llvm::alignTo(layer.getOutputCount(), kTensorCoreGroup));
+  Editor b(layer.ops.front());
+  b.nameAfter(layer.ops);
+  Value weights = joinOutputs(b, layer, &Layer::weights, channels);
+  Value bias =
+      layer.bias ? joinOutputs(b, layer, &Layer::bias, channels) : Value();
+  layer.getResult().replaceAllUsesWith(layer.rebuild(b, weights, bias));
+  for (Value value : llvm::drop_begin(inside))
+    value.setType(withChannels(value, channels));
+  for (ConvOp conv : readers)
+    conv.getFilterMutable().set(
+        Editor(conv).padFilter(conv.getFilter(), channels));
+  return true;
+}
+
 } // namespace
 
 void mergeProjections(Block &block) {
@@ -112,6 +162,8 @@ void padOutputChannels(Block &block) {
     if (!layer || !isLow(layer->getType()) ||
         layer->getOutputCount() % kTensorCoreGroup == 0 ||
         (layer->isConv() && cast<ConvOp>(op).getGroup() != 1))
+      continue;
+    if (layer->isConv() && padThrough(*layer))
       continue;
     // Only a generated kernel drops the padding for free.
     if (llvm::none_of(layer->getResult().getUsers(), [](Operation *user) {

@@ -6,17 +6,21 @@ using namespace mlir;
 namespace amp::codegen {
 namespace {
 
-/// A gather of one constant index is a slice, which costs no step.
+/// A gather of consecutive constant indices is a slice, which costs no step.
 Value sliceInstead(Editor &b, GatherOp op) {
-  ElementsAttr indices = getConstant(op.getIndices());
-  if (!indices || indices.getNumElements() != 1)
+  ElementsAttr elements = getConstant(op.getIndices());
+  if (!elements)
     return {};
+  SmallVector<int64_t> indices = getInts(elements);
   int64_t axis = wrapAxis(static_cast<int64_t>(op.getAxis()), op.getInput());
-  int64_t size = getShape(op.getInput())[axis], index = getInts(indices)[0];
-  index += index < 0 ? size : 0;
-  if (index < 0 || index >= size)
+  int64_t size = getShape(op.getInput())[axis], count = std::ssize(indices);
+  for (int64_t &index : indices)
+    index += index < 0 ? size : 0;
+  int64_t first = indices.front();
+  if (first < 0 || first > size - count ||
+      !llvm::equal(indices, llvm::seq(first, first + count)))
     return {};
-  return b.reshape(b.slice(op.getInput(), axis, index, 1),
+  return b.reshape(b.slice(op.getInput(), axis, first, count),
                    getShape(op.getResult()));
 }
 
