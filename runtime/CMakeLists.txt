@@ -10,7 +10,7 @@ function(amp_embed_ptx target source symbol)
   add_custom_command(OUTPUT ${output}
     COMMAND ${CMAKE_COMMAND} -DCLANG=${AMP_CLANG} -DLIBDEVICE=${AMP_LIBDEVICE}
       -DSOURCE=${source} -DSYMBOL=${symbol} -DOUTPUT=${output} -P ${script}
-    DEPENDS ${source} ${script}
+    DEPENDS ${source} ${script} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Cuda/KernelTypes.h
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     VERBATIM)
   target_sources(${target} PRIVATE ${output})
@@ -30,6 +30,8 @@ amp_library(AmpRuntime
   Cpu/Matmul.cpp
   Cpu/Rows.cpp
   Cpu/Threads.cpp
+  Cuda/Attention.cpp
+  Cuda/AttentionPlanner.cpp
   Cuda/ConvPlanner.cpp
   Cuda/Convolution.cpp
   Cuda/CublasLtProduct.cpp
@@ -37,6 +39,7 @@ amp_library(AmpRuntime
   Cuda/CudnnDescriptor.cpp
   Cuda/CudnnEngines.cpp
   Cuda/CudnnGraph.cpp
+  Cuda/CudnnLaunch.cpp
   Cuda/Device.cpp
   Cuda/DeviceMemory.cpp
   Cuda/Epilogue.cpp
@@ -44,8 +47,13 @@ amp_library(AmpRuntime
   Cuda/LibrarySearch.cpp
   Cuda/Matmul.cpp
   Cuda/Module.cpp
+  Cuda/Nvtx.cpp
   Cuda/Program.cpp
+  Cuda/Stopwatch.cpp
   Cuda/Symbols.cpp
+  Cuda/TameMask.cpp
+  Cuda/Transfers.cpp
+  Cuda/Tuner.cpp
   Plan/FileIo.cpp
   Plan/PlanFiles.cpp
   Plan/PlanJson.cpp
@@ -58,6 +66,8 @@ amp_library(AmpRuntime
   Routines/Sampling.cpp
   Routines/Selection.cpp
 )
+amp_embed_ptx(AmpRuntime Cuda/AttentionKernels.cu kAttentionPtx)
+amp_embed_ptx(AmpRuntime Cuda/DelayKernel.cu kDelayPtx)
 amp_embed_ptx(AmpRuntime Cuda/EpilogueKernels.cu kEpiloguePtx)
 target_include_directories(AmpRuntime PRIVATE .)
 # The disk cache tells builds apart by it.

@@ -34,7 +34,7 @@ struct Stage {
 };
 
 CudnnTensor storedTensor(int64_t id, const View &view) {
-  return {id, view.type, view.dims, tensorAlignment(view)};
+  return {id, view.type, view.dims, {}, tensorAlignment(view)};
 }
 
 /// Residual, bias, activation: the order that the precompiled engines match.
@@ -64,7 +64,7 @@ Status buildGraph(CudnnGraph &graph, const ConvStep &step,
       return &graph.addTensor(storedTensor(kOutId, step.out));
     return &graph.addTensor({.id = kResidualId + 1 + stagesDone,
                              .dims = step.out.dims,
-                             .isVirtual = true});
+                             .storage = Storage::Virtual});
   };
   const Descriptor &input = graph.addTensor(storedTensor(kInputId, step.input));
   const Descriptor &filter =
@@ -84,13 +84,15 @@ Status buildGraph(CudnnGraph &graph, const ConvStep &step,
 
 Expected<ConvPlan> planGraph(const CudnnTarget &target, const ConvStep &step,
                              std::span<const Stage> stages,
-                             const EngineQuery &query) {
-  auto graph = std::make_unique<CudnnGraph>(target);
+                             const EngineQuery &query,
+                             const EngineChooser &choose) {
+  auto graph = std::make_shared<CudnnGraph>(target);
   AMP_TRY(buildGraph(*graph, step, stages));
-  Expected<CudnnPlan> engine = chooseEngine(target, *graph, query);
-  AMP_TRY(engine.status());
-  return ConvPlan{std::move(graph), std::move(*engine),
-                  stages.size() == stagesOf(step).size()};
+  Expected<Ranking> ranking = Ranking::create(std::move(graph), query);
+  AMP_TRY(ranking.status());
+  Expected<CudnnPlan> built = choose(*ranking);
+  AMP_TRY(built.status());
+  return ConvPlan{std::move(*built), stages.size() == stagesOf(step).size()};
 }
 
 /// From the fastest engines to those that take anything, slowly.
@@ -111,14 +113,15 @@ std::vector<EngineQuery> queriesFor(const ConvStep &step, bool tf32) {
 
 } // namespace
 
-Expected<ConvPlan> ConvPlanner::planOnce(const ConvStep &step) const {
+Expected<ConvPlan> ConvPlanner::planOnce(const ConvStep &step,
+                                         const EngineChooser &choose) const {
   std::vector<Stage> stages = stagesOf(step);
   Status failure;
   // A bare convolution on a better engine beats a fused one on a worse.
   for (const EngineQuery &query : queriesFor(step, tf32)) {
-    Expected<ConvPlan> plan = planGraph(target, step, stages, query);
+    Expected<ConvPlan> plan = planGraph(target, step, stages, query, choose);
     if (!plan.ok() && !stages.empty())
-      plan = planGraph(target, step, {}, query);
+      plan = planGraph(target, step, {}, query, choose);
     if (plan.ok())
       return plan;
     failure = plan.status();
@@ -129,11 +132,12 @@ Expected<ConvPlan> ConvPlanner::planOnce(const ConvStep &step) const {
                         " with " + toString(step.filter.dims));
 }
 
-Expected<const ConvPlan *> ConvPlanner::plan(const ConvStep &step) {
+Expected<const ConvPlan *> ConvPlanner::plan(const ConvStep &step,
+                                             const EngineChooser &choose) {
   Dims signature = signatureOf(step);
   if (auto found = plans.find(signature); found != plans.end())
     return &found->second;
-  Expected<ConvPlan> planned = planOnce(step);
+  Expected<ConvPlan> planned = planOnce(step, choose);
   AMP_TRY(planned.status());
   return &plans.emplace(std::move(signature), std::move(*planned))
               .first->second;

@@ -13,8 +13,7 @@ inline constexpr int64_t kInputId = 1, kFilterId = 2, kOutId = 3, kBiasId = 4,
                          kResidualId = 5;
 
 struct ConvPlan {
-  std::unique_ptr<CudnnGraph> graph;
-  CudnnPlan engine;
+  CudnnPlan built;
   /// If not, the plan is the bare convolution, and the step has more to apply.
   bool isWholeStep = false;
 };
@@ -26,10 +25,12 @@ public:
 
   /// Steps that differ only in their addresses share a plan, which lives as
   /// long as the planner.
-  Expected<const ConvPlan *> plan(const ConvStep &step);
+  Expected<const ConvPlan *>
+  plan(const ConvStep &step, const EngineChooser &choose = buildBestRanked);
 
 private:
-  Expected<ConvPlan> planOnce(const ConvStep &step) const;
+  Expected<ConvPlan> planOnce(const ConvStep &step,
+                              const EngineChooser &choose) const;
 
   CudnnTarget target;
   bool tf32;

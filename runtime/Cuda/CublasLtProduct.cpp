@@ -65,7 +65,7 @@ Expected<CublasLtProduct> CublasLtProduct::create(const Device &device,
   AMP_TRY(product.describeMatrix(step.lhs, product.b));
   AMP_TRY(product.describeMatrix(step.residual.value_or(step.out), product.c));
   AMP_TRY(product.describeMatrix(step.out, product.d));
-  AMP_TRY(product.chooseAlgorithm(step));
+  AMP_TRY(product.rankAlgorithms(step));
   return product;
 }
 
@@ -80,6 +80,10 @@ Status CublasLtProduct::describeOperation(const MatmulStep &step,
                         operation.receive(api.cublasLtMatmulDescDestroy),
                         compute, isDouble ? CUDA_R_64F : CUDA_R_32F),
                     "describing the matmul"));
+  text = "matmul " + std::to_string(compute) + ", epilogue " +
+         std::to_string(epilogueOf(step)) + " at " +
+         std::to_string(step.bias ? alignmentOf(byteOffset(*step.bias)) : 0) +
+         (beta != 0 ? ", residual" : "");
   auto setOperation = [&](cublasLtMatmulDescAttributes_t name, auto value) {
     return set(api, api.cublasLtMatmulDescSetAttribute, operation, name, value);
   };
@@ -92,9 +96,13 @@ Status CublasLtProduct::describeOperation(const MatmulStep &step,
   return {};
 }
 
-Status CublasLtProduct::describeMatrix(const View &view, Layout &layout) const {
+Status CublasLtProduct::describeMatrix(const View &view, Layout &layout) {
   const CublasLtApi &api = device->cublasLt;
   MatrixLayout stored = matrixLayout(view);
+  text += ", " + std::string(toString(view.type)) + " " + toString(view.dims) +
+          (stored.columnMajor ? " by columns " : " by rows ") +
+          toString(Dims{stored.batchStride, stored.leading}) + " at " +
+          std::to_string(batchAlignment(view));
   // cuBLASLt's rows are whichever dimension is contiguous.
   int64_t rows = view.dims[stored.columnMajor ? 1 : 2];
   int64_t columns = view.dims[stored.columnMajor ? 2 : 1];
@@ -111,7 +119,7 @@ Status CublasLtProduct::describeMatrix(const View &view, Layout &layout) const {
              CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, stored.batchStride);
 }
 
-Status CublasLtProduct::chooseAlgorithm(const MatmulStep &step) {
+Status CublasLtProduct::rankAlgorithms(const MatmulStep &step) {
   const CublasLtApi &api = device->cublasLt;
   const std::string doing = "choosing a cuBLASLt algorithm";
   CublasLtOwned<cublasLtMatmulPreference_t> preference;
@@ -136,24 +144,23 @@ Status CublasLtProduct::chooseAlgorithm(const MatmulStep &step) {
   AMP_TRY(prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
                  batchAlignment(step.out)));
 
-  std::array<cublasLtMatmulHeuristicResult_t, 4> candidates = {};
+  std::array<Algorithm, 8> candidates = {};
   int count = 0;
   AMP_TRY(api.check(api.cublasLtMatmulAlgoGetHeuristic(
                         device->cublasLtHandle(), operation.get(), a.get(),
                         b.get(), c.get(), d.get(), preference.get(),
                         candidates.size(), candidates.data(), &count),
                     doing));
-  for (const cublasLtMatmulHeuristicResult_t &candidate :
-       std::span(candidates).first(count)) {
-    if (candidate.state == CUBLAS_STATUS_SUCCESS) {
-      chosen = candidate;
-      return {};
-    }
-  }
-  return Status::error("cuBLASLt has no algorithm for this matmul");
+  for (const Algorithm &candidate : std::span(candidates).first(count))
+    if (candidate.state == CUBLAS_STATUS_SUCCESS)
+      ranked.push_back(candidate);
+  return ranked.empty()
+             ? Status::error("cuBLASLt has no algorithm for this matmul")
+             : Status();
 }
 
-Status CublasLtProduct::enqueue(const MatmulAddresses &addresses,
+Status CublasLtProduct::enqueue(const Algorithm &chosen,
+                                const MatmulAddresses &addresses,
                                 CUdeviceptr workspace) const {
   // The scales have the type of the sums, whatever that of the data.
   const double wideAlpha = alpha, wideBeta = beta;

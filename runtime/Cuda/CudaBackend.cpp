@@ -1,25 +1,36 @@
 // The CUDA back end's entry points. Each enters the context, on any thread.
+#include "Cuda/Nvtx.h"
 #include "Cuda/Program.h"
+#include "Cuda/Transfers.h"
 #include "Guard.h"
 #include "Plan/Verify.h"
-#include "amp/Runtime/Backend.h"
-
-#include <cstdlib>
 
 namespace amp::rt {
 namespace cuda {
 namespace {
 
-bool syncRequested() {
-  const char *value = std::getenv("AMP_CUDA_SYNC");
-  return value && *value != '\0' && std::string_view(value) != "0";
+/// Calls `body` in the device's context, and returns what it throws.
+template <typename Body>
+auto onDevice(Device &device, Body body) -> decltype(body()) {
+  Device::Scope scope(device);
+  AMP_TRY(scope.status());
+  return guard(body);
+}
+
+std::vector<RunInput> fromHost(std::span<const Tensor> inputs) {
+  std::vector<RunInput> placed;
+  for (const Tensor &input : inputs)
+    placed.push_back({.host = &input});
+  return placed;
 }
 
 class CudaExecutable final : public Executable {
 public:
   CudaExecutable(Device &device, std::shared_ptr<const Plan> loaded)
       : device(device), plan(std::move(loaded)),
-        program(std::make_unique<Program>(device, *plan, syncRequested())) {}
+        program(std::make_unique<Program>(device, *plan,
+                                          readSwitch("AMP_CUDA_SYNC", false))) {
+  }
 
   ~CudaExecutable() override {
     Device::Scope scope(device);
@@ -27,16 +38,37 @@ public:
   }
 
   Status load() {
-    Device::Scope scope(device);
-    AMP_TRY(scope.status());
-    return program->load();
+    return onDevice(device, [&] { return program->load(); });
   }
 
   Expected<std::vector<Tensor>> run(std::span<const Tensor> inputs) override {
     AMP_TRY(verifyInputs(*plan, inputs));
-    Device::Scope scope(device);
-    AMP_TRY(scope.status());
-    return guard([&] { return program->run(inputs); });
+    return onDevice(device, [&]() -> Expected<std::vector<Tensor>> {
+      auto placed = program->run(fromHost(inputs), {});
+      AMP_TRY(placed.status());
+      std::vector<Tensor> outputs;
+      for (PlacedTensor &output : *placed)
+        outputs.push_back(std::get<Tensor>(std::move(output)));
+      return outputs;
+    });
+  }
+
+  Expected<std::vector<PlacedTensor>>
+  runPlaced(std::span<const PlacedTensor> inputs, const DeviceIo &io) override {
+    AMP_TRY(verifyInputs(*plan, inputs));
+    return onDevice(device, [&] {
+      std::vector<RunInput> placed;
+      for (const PlacedTensor &input : inputs)
+        placed.push_back(
+            {std::get_if<Tensor>(&input), std::get_if<DeviceTensor>(&input)});
+      return program->run(placed, io);
+    });
+  }
+
+  Expected<std::vector<double>>
+  profile(std::span<const Tensor> inputs) override {
+    AMP_TRY(verifyInputs(*plan, inputs));
+    return onDevice(device, [&] { return program->profile(fromHost(inputs)); });
   }
 
   int64_t peakBytes() const override { return program->deviceBytes(); }
@@ -81,6 +113,15 @@ public:
     });
   }
 
+  Expected<Tensor> download(const DeviceTensor &tensor, void *stream) override {
+    return onDevice(*device,
+                    [&] { return cuda::download(*device, tensor, stream); });
+  }
+
+  Expected<DeviceTensor> upload(const Tensor &tensor) override {
+    return onDevice(*device, [&] { return cuda::upload(*device, tensor); });
+  }
+
 private:
   std::unique_ptr<Device> device;
 };
@@ -93,6 +134,7 @@ Expected<std::unique_ptr<Backend>> createCudaBackend() {
   AMP_TRY(driver.status());
   Expected<std::unique_ptr<cuda::Device>> device = cuda::Device::open(*driver);
   AMP_TRY(device.status());
+  cuda::attachNvtxTool();
   return {std::make_unique<cuda::CudaBackend>(std::move(*device))};
 }
 

@@ -1,16 +1,11 @@
-// Chooses a cuDNN engine for a graph.
+// Ranks and builds cuDNN's engines for a graph.
 #pragma once
 
 #include "Cuda/CudnnGraph.h"
 
-namespace amp::rt::cuda {
+#include <functional>
 
-/// An execution plan, with the descriptors that it was made from.
-struct CudnnPlan {
-  Descriptor heuristics, config, plan;
-  int64_t workspaceBytes = 0;
-  bool usesTensorCores = false;
-};
+namespace amp::rt::cuda {
 
 enum class TensorCores : uint8_t { Forbidden, Allowed, Required };
 
@@ -19,10 +14,40 @@ struct EngineQuery {
   TensorCores tensorCores = TensorCores::Allowed;
 };
 
-/// The best-ranked engine that keeps the graph's precision and builds. That
-/// there is none is an ordinary failure.
-Expected<CudnnPlan> chooseEngine(const CudnnTarget &target,
-                                 const CudnnGraph &graph,
-                                 const EngineQuery &query);
+/// A configuration that the heuristics offer, and that may yet fail to build.
+struct RankedEngine {
+  std::shared_ptr<const Descriptor> heuristics, config;
+  /// Tells it from the graph's other configurations, in any process.
+  std::string name;
+  bool usesTensorCores = false, isDeterministic = true;
+  /// Building it runs NVRTC, which takes seconds.
+  bool isCompiled = false;
+};
+
+/// An execution plan, with the descriptors that it was made from.
+struct CudnnPlan {
+  std::shared_ptr<const CudnnGraph> graph;
+  RankedEngine engine;
+  Descriptor plan;
+  int64_t workspaceBytes = 0;
+};
+
+/// The engines that keep a graph's precision, best first. There is at least
+/// one.
+struct Ranking {
+  static Expected<Ranking> create(std::shared_ptr<const CudnnGraph> graph,
+                                  const EngineQuery &query);
+
+  Expected<CudnnPlan> build(const RankedEngine &engine) const;
+
+  std::shared_ptr<const CudnnGraph> graph;
+  std::vector<RankedEngine> engines;
+};
+
+/// Builds one of a ranking's engines. That none builds is an ordinary failure.
+using EngineChooser = std::function<Expected<CudnnPlan>(const Ranking &)>;
+
+/// The chooser that needs no device: the best-ranked engine that builds.
+Expected<CudnnPlan> buildBestRanked(const Ranking &ranking);
 
 } // namespace amp::rt::cuda

@@ -27,14 +27,25 @@ void CudnnGraph::finalizePart(Descriptor &part, const std::string &doing) {
 }
 
 const Descriptor &CudnnGraph::addTensor(const CudnnTensor &tensor) {
+  Dims strides = tensor.strides.empty() ? channelsLastStrides(tensor.dims)
+                                        : tensor.strides;
+  bool isVirtual = tensor.storage == Storage::Virtual;
+  if (!isVirtual)
+    stored.push_back(tensor.id);
+  text += std::to_string(tensor.id) + ":" + std::string(toString(tensor.type)) +
+          " " + toString(tensor.dims) + " by " + toString(strides) + " at " +
+          std::to_string(tensor.alignment) + ", ";
+
   Descriptor &part = addPart(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
   part.set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, tensor.id)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
            toCudnn(tensor.type))
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, tensor.dims)
-      .set(CUDNN_ATTR_TENSOR_STRIDES, channelsLastStrides(tensor.dims))
+      .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
       .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, tensor.alignment)
-      .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, tensor.isVirtual);
+      .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, isVirtual);
+  if (tensor.storage == Storage::Host)
+    part.set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true);
   finalizePart(part, "describing a tensor");
   return part;
 }
@@ -42,6 +53,9 @@ const Descriptor &CudnnGraph::addTensor(const CudnnTensor &tensor) {
 void CudnnGraph::addConvolution(const ConvStep &step, const Descriptor &input,
                                 const Descriptor &filter,
                                 const Descriptor &out) {
+  for (const Dims *list :
+       {&step.strides, &step.dilations, &step.padsBefore, &step.padsAfter})
+    text += "window " + toString(*list) + ", ";
   Descriptor &window = addPart(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
   window
       .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
@@ -74,6 +88,7 @@ void CudnnGraph::addConvolution(const ConvStep &step, const Descriptor &input,
 void CudnnGraph::addPointwise(cudnnPointwiseMode_t mode,
                               const Descriptor &first, const Descriptor *second,
                               const Descriptor &out) {
+  text += "pointwise " + std::to_string(mode) + ", ";
   Descriptor &function = addPart(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
   function.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
       .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE,
@@ -87,6 +102,41 @@ void CudnnGraph::addPointwise(cudnnPointwiseMode_t mode,
   if (second)
     operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *second);
   finalizePart(operation, "describing a pointwise operation");
+  operations.push_back(operation.get());
+}
+
+void CudnnGraph::addMatmul(const Descriptor &lhs, const Descriptor &rhs,
+                           const Descriptor &out) {
+  text += "matmul, ";
+  Descriptor &sums = addPart(CUDNN_BACKEND_MATMUL_DESCRIPTOR);
+  sums.set(CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
+  finalizePart(sums, "describing a matmul's sums");
+
+  Descriptor &operation = addPart(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR);
+  operation.set(CUDNN_ATTR_OPERATION_MATMUL_DESC, sums)
+      .set(CUDNN_ATTR_OPERATION_MATMUL_ADESC, lhs)
+      .set(CUDNN_ATTR_OPERATION_MATMUL_BDESC, rhs)
+      .set(CUDNN_ATTR_OPERATION_MATMUL_CDESC, out);
+  finalizePart(operation, "describing a matmul");
+  operations.push_back(operation.get());
+}
+
+void CudnnGraph::addReduction(cudnnReduceTensorOp_t reduction,
+                              const Descriptor &input, const Descriptor &out) {
+  text += "reduction " + std::to_string(reduction) + ", ";
+  Descriptor &function = addPart(CUDNN_BACKEND_REDUCTION_DESCRIPTOR);
+  function
+      .set(CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE,
+           reduction)
+      .set(CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
+           CUDNN_DATA_FLOAT);
+  finalizePart(function, "describing a reduction's function");
+
+  Descriptor &operation = addPart(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR);
+  operation.set(CUDNN_ATTR_OPERATION_REDUCTION_DESC, function)
+      .set(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, input)
+      .set(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, out);
+  finalizePart(operation, "describing a reduction");
   operations.push_back(operation.get());
 }
 

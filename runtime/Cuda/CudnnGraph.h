@@ -16,14 +16,22 @@ struct CudnnTarget {
   const Descriptor *deviceProperties = nullptr;
 };
 
-/// A tensor packed channels-last.
+enum class Storage : uint8_t {
+  Device,
+  /// Passed between two operations, and never stored.
+  Virtual,
+  /// A scalar that is read when the graph is launched.
+  Host
+};
+
 struct CudnnTensor {
   int64_t id = 0;
   DType type = DType::F32;
   Dims dims;
+  /// Empty for a tensor packed channels-last.
+  Dims strides;
   int64_t alignment = 16;
-  /// Passed between two operations, and never stored.
-  bool isVirtual = false;
+  Storage storage = Storage::Device;
 };
 
 /// Owns a graph and every descriptor that it refers to. After a failure the
@@ -39,19 +47,32 @@ public:
   /// `second` is null for a unary operation. Arithmetic is in f32.
   void addPointwise(cudnnPointwiseMode_t mode, const Descriptor &first,
                     const Descriptor *second, const Descriptor &out);
+  /// Of the last two dimensions. Sums are in f32.
+  void addMatmul(const Descriptor &lhs, const Descriptor &rhs,
+                 const Descriptor &out);
+  /// Over the dimensions in which `out` has a size of 1, in f32.
+  void addReduction(cudnnReduceTensorOp_t reduction, const Descriptor &input,
+                    const Descriptor &out);
   Status finalize();
 
   const Descriptor &descriptor() const { return graph; }
+  /// The tensors that need an address.
+  const std::vector<int64_t> &storedIds() const { return stored; }
+  /// All that was added, in the order that it was.
+  const std::string &signature() const { return text; }
+
+  const CudnnTarget target;
 
 private:
   Descriptor &addPart(cudnnBackendDescriptorType_t type);
   void finalizePart(Descriptor &part, const std::string &doing);
 
-  CudnnTarget target;
   /// A deque, so that references to earlier parts stay valid.
   std::deque<Descriptor> parts;
   std::vector<cudnnBackendDescriptor_t> operations;
   Descriptor graph;
+  std::vector<int64_t> stored;
+  std::string text;
   Status failure;
 };
 

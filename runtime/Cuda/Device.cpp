@@ -1,6 +1,7 @@
 #include "Cuda/Device.h"
 
 #include <array>
+#include <cstdlib>
 
 namespace amp::rt::cuda {
 namespace {
@@ -15,6 +16,11 @@ Status noGpu() {
 }
 
 } // namespace
+
+bool readSwitch(const char *name, bool otherwise) {
+  const char *value = std::getenv(name);
+  return value && *value != '\0' ? std::string_view(value) != "0" : otherwise;
+}
 
 Expected<std::unique_ptr<Device>> Device::open(const DriverApi &driver) {
   std::unique_ptr<Device> device(new Device(driver));

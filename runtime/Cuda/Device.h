@@ -4,6 +4,7 @@
 #include "Cuda/Owned.h"
 #include "Cuda/Symbols.h"
 
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -18,6 +19,9 @@ using CublasLtOwned = Owned<Handle, cublasStatus_t>;
 inline void *toPointer(CUdeviceptr address) {
   return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)
 }
+
+/// An environment variable that is "0" for off, and anything else for on.
+bool readSwitch(const char *name, bool otherwise);
 
 class Device {
 public:
@@ -53,6 +57,7 @@ public:
   Expected<DriverOwned<void *>> allocatePinned(int64_t size,
                                                const std::string &what) const;
 
+  CUdevice ordinal() const { return card; }
   CUstream stream() const { return ownedStream.get(); }
   cublasLtHandle_t cublasLtHandle() const { return ownedCublasLt.get(); }
   cudnnHandle_t cudnnHandle() const { return ownedCudnn.get(); }
@@ -62,6 +67,8 @@ public:
   CudnnApi cudnn;
   std::string name;
   int sm = 0;
+  /// The Tuner's results by problem, which every plan on the device shares.
+  std::map<std::string, std::string> winners;
 
 private:
   explicit Device(const DriverApi &driver) : driver(driver) {}

@@ -1,5 +1,6 @@
 #include "Cuda/DeviceMemory.h"
 
+#include "Cuda/Transfers.h"
 #include "Plan/Verify.h"
 #include "Plan/Views.h"
 
@@ -69,9 +70,10 @@ CUdeviceptr DeviceMemory::address(const View &view) const {
   return address(view.buffer) + byteOffset(view);
 }
 
-void DeviceMemory::stageInputs(std::span<const Tensor> inputs) {
+void DeviceMemory::stageInputs(std::span<const RunInput> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i)
-    std::ranges::copy(inputs[i].data, inputStages[i]);
+    if (inputs[i].host)
+      std::ranges::copy(inputs[i].host->data, inputStages[i]);
 }
 
 std::vector<Tensor> DeviceMemory::stagedOutputs() const {
@@ -85,10 +87,10 @@ std::vector<Tensor> DeviceMemory::stagedOutputs() const {
   return outputs;
 }
 
-Status DeviceMemory::enqueueUploads() const {
+Status DeviceMemory::enqueueUploads(std::span<const RunInput> inputs) const {
   const DriverApi &driver = device.driver;
   for (size_t i = 0; i < plan.inputs.size(); ++i)
-    if (const Port &port = plan.inputs[i]; byteSize(port) > 0)
+    if (const Port &port = plan.inputs[i]; inputs[i].host && byteSize(port) > 0)
       AMP_TRY(driver.check(
           driver.cuMemcpyHtoDAsync(address(port.buffer), inputStages[i],
                                    byteSize(port), device.stream()),
@@ -104,6 +106,56 @@ Status DeviceMemory::enqueueDownloads() const {
           driver.cuMemcpyDtoHAsync(outputStages[i], address(port.buffer),
                                    byteSize(port), device.stream()),
           "downloading output '" + port.name + "'"));
+  return {};
+}
+
+Status DeviceMemory::enqueueImports(std::span<const RunInput> inputs,
+                                    void *producer) const {
+  if (std::ranges::none_of(inputs, &RunInput::device))
+    return {};
+  AMP_TRY(waitForStream(device, producer));
+  const DriverApi &driver = device.driver;
+  for (size_t i = 0; i < plan.inputs.size(); ++i) {
+    const Port &port = plan.inputs[i];
+    if (!inputs[i].device || byteSize(port) == 0)
+      continue;
+    std::string input = "input '" + port.name + "'";
+    AMP_TRY(checkOnDevice(device, *inputs[i].device).within(input));
+    AMP_TRY(driver.check(driver.cuMemcpyDtoDAsync(
+                             address(port.buffer), addressOf(*inputs[i].device),
+                             byteSize(port), device.stream()),
+                         "copying " + input));
+  }
+  return {};
+}
+
+Expected<std::vector<DeviceTensor>> DeviceMemory::allocateOutputs() const {
+  // One allocation, since each costs as much as a small run.
+  int64_t size = 0;
+  for (const Port &port : plan.outputs)
+    size += alignUp(byteSize(port));
+  Expected<std::shared_ptr<void>> block = allocateShared(device, size);
+  AMP_TRY(block.status());
+  std::vector<DeviceTensor> outputs;
+  auto next = reinterpret_cast<CUdeviceptr>(block->get());
+  for (const Port &port : plan.outputs) {
+    outputs.push_back({port.type,
+                       port.dims,
+                       {*block, byteSize(port) ? toPointer(next) : nullptr}});
+    next += alignUp(byteSize(port));
+  }
+  return outputs;
+}
+
+Status
+DeviceMemory::enqueueExports(std::span<const DeviceTensor> outputs) const {
+  const DriverApi &driver = device.driver;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    if (const Port &port = plan.outputs[i]; byteSize(port) > 0)
+      AMP_TRY(driver.check(
+          driver.cuMemcpyDtoDAsync(addressOf(outputs[i]), address(port.buffer),
+                                   byteSize(port), device.stream()),
+          "copying output '" + port.name + "'"));
   return {};
 }
 

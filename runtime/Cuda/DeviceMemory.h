@@ -2,9 +2,15 @@
 #pragma once
 
 #include "Cuda/Device.h"
-#include "amp/Runtime/Plan.h"
+#include "amp/Runtime/Backend.h"
 
 namespace amp::rt::cuda {
+
+/// An input of a run. One of the two is set.
+struct RunInput {
+  const Tensor *host = nullptr;
+  const DeviceTensor *device = nullptr;
+};
 
 /// The arena, the constants and pinned staging for the ports. No address ever
 /// changes, which is what lets a CUDA Graph replay a run.
@@ -20,12 +26,18 @@ public:
   int64_t deviceBytes() const { return plan.arenaSize + constantBytes; }
 
   /// Host to staging, and back. The stream must be idle.
-  void stageInputs(std::span<const Tensor> inputs);
+  void stageInputs(std::span<const RunInput> inputs);
   std::vector<Tensor> stagedOutputs() const;
 
   /// Staging to the arena, and back. Both can be captured.
-  Status enqueueUploads() const;
+  Status enqueueUploads(std::span<const RunInput> inputs) const;
   Status enqueueDownloads() const;
+
+  /// The caller's GPU memory to the arena, and the arena to new memory. Those
+  /// addresses change from run to run, so neither is captured.
+  Status enqueueImports(std::span<const RunInput> inputs, void *producer) const;
+  Expected<std::vector<DeviceTensor>> allocateOutputs() const;
+  Status enqueueExports(std::span<const DeviceTensor> outputs) const;
 
 private:
   Status allocateBuffers();

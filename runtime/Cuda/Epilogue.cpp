@@ -14,23 +14,6 @@ constexpr int64_t kBlockSize = 256;
 static_assert(static_cast<int>(Activation::Relu) == 1 &&
               static_cast<int>(Activation::GeluTanh) == 2);
 
-class EpilogueLaunch final : public Launch {
-public:
-  EpilogueLaunch(const Device &device, KernelCall call, bool readsWorkspace)
-      : device(device), call(std::move(call)), readsWorkspace(readsWorkspace) {}
-
-  Status enqueue(CUdeviceptr workspace) override {
-    if (readsWorkspace)
-      call.parameters.front() = workspace;
-    return call.enqueue(device);
-  }
-
-private:
-  const Device &device;
-  KernelCall call;
-  bool readsWorkspace;
-};
-
 } // namespace
 
 Expected<std::unique_ptr<Launch>> prepareEpilogue(const Epilogue &epilogue,
@@ -50,9 +33,9 @@ Expected<std::unique_ptr<Launch>> prepareEpilogue(const Epilogue &epilogue,
   call.grid[0] =
       std::min<int64_t>((count + kBlockSize - 1) / kBlockSize, INT32_MAX);
   call.block[0] = kBlockSize;
-  call.parameters = {memory.address(out), memory.address(out),
-                     memory.address(epilogue.bias.value_or(out)),
-                     memory.address(residual)};
+  call.parameters = {
+      epilogue.workspaceSums ? 0 : memory.address(out), memory.address(out),
+      memory.address(epilogue.bias.value_or(out)), memory.address(residual)};
   MatrixLayout outLayout = matrixLayout(out),
                residualLayout = matrixLayout(residual);
   const std::array<int64_t, 12> scalars = {
@@ -69,8 +52,8 @@ Expected<std::unique_ptr<Launch>> prepareEpilogue(const Epilogue &epilogue,
       std::bit_cast<uint32_t>(epilogue.beta),
       static_cast<int64_t>(epilogue.activation)};
   call.parameters.insert(call.parameters.end(), scalars.begin(), scalars.end());
-  return {std::make_unique<EpilogueLaunch>(resources.device, std::move(call),
-                                           epilogue.workspaceSums.has_value())};
+  return {std::make_unique<KernelLaunch>(resources.device, std::move(call),
+                                         epilogue.workspaceSums ? 1 : 0)};
 }
 
 } // namespace amp::rt::cuda

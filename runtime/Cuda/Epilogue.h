@@ -2,7 +2,7 @@
 // activation that a library would not. It needs neither NVRTC nor an engine.
 #pragma once
 
-#include "Cuda/Launch.h"
+#include "Cuda/Steps.h"
 
 namespace amp::rt::cuda {
 

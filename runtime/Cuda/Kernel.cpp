@@ -1,22 +1,7 @@
 // Generated kernels on the GPU.
-#include "Cuda/Launch.h"
+#include "Cuda/Steps.h"
 
 namespace amp::rt::cuda {
-namespace {
-
-class KernelLaunch final : public Launch {
-public:
-  KernelLaunch(const Device &device, KernelCall call)
-      : device(device), call(std::move(call)) {}
-
-  Status enqueue(CUdeviceptr) override { return call.enqueue(device); }
-
-private:
-  const Device &device;
-  KernelCall call;
-};
-
-} // namespace
 
 Status prepare(const KernelStep &step, PlanResources &resources,
                PreparedStep &prepared) {

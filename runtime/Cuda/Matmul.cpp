@@ -8,51 +8,37 @@
 namespace amp::rt::cuda {
 namespace {
 
-/// cuBLASLt's kernels put the batch on the grid's z, which ends at 65535. A
-/// multiple of 256 keeps each part as aligned as the first.
-constexpr int64_t kMaxBatch = 65280;
-
 class MatmulLaunch final : public Launch {
 public:
-  /// With `sumBytes`, the result goes to the start of the workspace.
-  MatmulLaunch(CublasLtProduct product, const MatmulAddresses &addresses,
-               int64_t sumBytes)
-      : product(std::move(product)), addresses(addresses), sumBytes(sumBytes) {}
+  MatmulLaunch(std::shared_ptr<const CublasLtProduct> product, size_t rank,
+               MatmulStep step, const DeviceMemory &memory,
+               int64_t reservedBytes)
+      : product(std::move(product)),
+        algorithm(this->product->algorithms()[rank]), step(std::move(step)),
+        memory(memory), reservedBytes(reservedBytes) {}
 
   int64_t workspaceBytes() const override {
-    return sumBytes + product.workspaceBytes();
+    return reservedBytes + static_cast<int64_t>(algorithm.workspaceSize);
   }
 
   Status enqueue(CUdeviceptr workspace) override {
-    if (sumBytes > 0)
-      addresses.out = workspace;
-    return product.enqueue(addresses, workspace + sumBytes);
+    auto place = [&](const View &view) {
+      return view.buffer < 0 ? workspace + byteOffset(view)
+                             : memory.address(view);
+    };
+    return product->enqueue(algorithm,
+                            {place(step.lhs), place(step.rhs), place(step.out),
+                             step.residual ? place(*step.residual) : 0},
+                            workspace + reservedBytes);
   }
 
 private:
-  CublasLtProduct product;
-  MatmulAddresses addresses;
-  int64_t sumBytes;
+  std::shared_ptr<const CublasLtProduct> product;
+  const CublasLtProduct::Algorithm &algorithm;
+  MatmulStep step;
+  const DeviceMemory &memory;
+  int64_t reservedBytes;
 };
-
-Status addProduct(const MatmulStep &step, bool intoWorkspace,
-                  PlanResources &resources, PreparedStep &prepared) {
-  const DeviceMemory &memory = resources.memory;
-  Expected<CublasLtProduct> product = CublasLtProduct::create(
-      resources.device, step, step.bias ? memory.address(*step.bias) : 0,
-      resources.plan.tf32);
-  AMP_TRY(product.status());
-  MatmulAddresses addresses{memory.address(step.lhs), memory.address(step.rhs),
-                            intoWorkspace ? 0 : memory.address(step.out),
-                            step.residual ? memory.address(*step.residual) : 0};
-  int64_t sumBytes =
-      intoWorkspace
-          ? alignUp(elementCount(step.out.dims) * byteWidth(step.out.type))
-          : 0;
-  prepared.launches.push_back(
-      std::make_unique<MatmulLaunch>(std::move(*product), addresses, sumBytes));
-  return {};
-}
 
 /// The sums stay wide until the epilogue, so the result is still rounded once.
 Status addUnfused(const MatmulStep &step, PlanResources &resources,
@@ -63,7 +49,7 @@ Status addUnfused(const MatmulStep &step, PlanResources &resources,
       .type = wide, .dims = dims, .strides = {dims[1] * dims[2], dims[2], 1}};
   AMP_TRY(addProduct(
       {.lhs = step.lhs, .rhs = step.rhs, .out = sums, .alpha = step.alpha},
-      /*intoWorkspace=*/true, resources, prepared));
+      alignUp(elementCount(dims) * byteWidth(wide)), resources, prepared));
   auto epilogue = prepareEpilogue(
       {step.out, step.bias, step.residual, step.beta, step.activation, wide},
       resources);
@@ -87,6 +73,35 @@ MatmulStep sliceBatch(MatmulStep step, int64_t first, int64_t count) {
 
 } // namespace
 
+Status addProduct(const MatmulStep &step, int64_t reservedBytes,
+                  PlanResources &resources, PreparedStep &prepared) {
+  const DeviceMemory &memory = resources.memory;
+  Expected<CublasLtProduct> created = CublasLtProduct::create(
+      resources.device, step, step.bias ? memory.address(*step.bias) : 0,
+      resources.plan.tf32);
+  AMP_TRY(created.status());
+  auto product = std::make_shared<CublasLtProduct>(std::move(*created));
+
+  Tuner &tuner = resources.tuner;
+  std::vector<Tuner::Entrant> entrants(
+      tuner.isOn() ? product->algorithms().size() : 1);
+  // The ranks are the same for one problem, card and version of the library.
+  for (size_t rank = 0; rank < entrants.size(); ++rank)
+    entrants[rank] = {"rank " + std::to_string(rank),
+                      std::make_unique<MatmulLaunch>(product, rank, step,
+                                                     memory, reservedBytes)};
+  auto winner = entrants.begin();
+  if (entrants.size() > 1) {
+    const std::string &problem = product->signature();
+    winner = std::ranges::find(entrants, tuner.recall(problem).value_or(""),
+                               &Tuner::Entrant::name);
+    if (winner == entrants.end())
+      winner = entrants.begin() + tuner.race(problem, entrants);
+  }
+  prepared.launches.push_back(std::move(winner->launch));
+  return {};
+}
+
 Status prepare(const MatmulStep &step, PlanResources &resources,
                PreparedStep &prepared) {
   AMP_TRY(checkLibraryType(step.lhs.type, resources.device));
@@ -97,7 +112,7 @@ Status prepare(const MatmulStep &step, PlanResources &resources,
     MatmulStep part =
         sliceBatch(step, first, std::min(kMaxBatch, batch - first));
     if (narrows ||
-        !addProduct(part, /*intoWorkspace=*/false, resources, prepared).ok())
+        !addProduct(part, /*reservedBytes=*/0, resources, prepared).ok())
       AMP_TRY(addUnfused(part, resources, prepared));
   }
   return {};

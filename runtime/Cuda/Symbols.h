@@ -27,6 +27,11 @@
   X(cuStreamCreate)                                                            \
   X(cuStreamDestroy)                                                           \
   X(cuStreamSynchronize)                                                       \
+  X(cuStreamWaitEvent)                                                         \
+  X(cuEventCreate)                                                             \
+  X(cuEventDestroy)                                                            \
+  X(cuEventRecord)                                                             \
+  X(cuEventElapsedTime)                                                        \
   X(cuStreamBeginCapture)                                                      \
   X(cuStreamEndCapture)                                                        \
   X(cuGraphInstantiateWithFlags)                                               \
@@ -39,6 +44,8 @@
   X(cuMemFreeHost)                                                             \
   X(cuMemcpyHtoDAsync)                                                         \
   X(cuMemcpyDtoHAsync)                                                         \
+  X(cuMemcpyDtoDAsync)                                                         \
+  X(cuPointerGetAttribute)                                                     \
   X(cuModuleLoadDataEx)                                                        \
   X(cuModuleUnload)                                                            \
   X(cuModuleGetFunction)                                                       \
@@ -47,6 +54,7 @@
 #define AMP_CUBLASLT_SYMBOLS(X)                                                \
   X(cublasLtCreate)                                                            \
   X(cublasLtDestroy)                                                           \
+  X(cublasLtGetVersion)                                                        \
   X(cublasLtGetStatusName)                                                     \
   X(cublasLtMatmulDescCreate)                                                  \
   X(cublasLtMatmulDescDestroy)                                                 \
@@ -63,6 +71,7 @@
 #define AMP_CUDNN_SYMBOLS(X)                                                   \
   X(cudnnCreate)                                                               \
   X(cudnnDestroy)                                                              \
+  X(cudnnGetVersion)                                                           \
   X(cudnnSetStream)                                                            \
   X(cudnnGetErrorString)                                                       \
   X(cudnnGetLastErrorString)                                                   \

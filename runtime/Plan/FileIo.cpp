@@ -1,5 +1,6 @@
 #include "Plan/FileIo.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -9,14 +10,16 @@ namespace amp::rt {
 Expected<std::string> readFile(const std::filesystem::path &path) {
   std::string context = "cannot read '" + path.string() + "': ";
   std::error_code error;
-  uintmax_t size = std::filesystem::file_size(path, error);
+  // Only a regular file has a size, and opening a pipe would block.
+  (void)std::filesystem::file_size(path, error);
   if (error)
     return Status::error(context + error.message());
-  std::ifstream file(path, std::ios::binary);
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
   if (!file)
     return Status::error(context + std::strerror(errno));
-  std::string bytes(size, '\0');
-  if (!file.read(bytes.data(), std::ssize(bytes)))
+  // The size of what was opened, since the path may have been replaced.
+  std::string bytes(std::max<std::streamoff>(file.tellg(), 0), '\0');
+  if (!file.seekg(0).read(bytes.data(), std::ssize(bytes)))
     return Status::error(context + "it ended early");
   return bytes;
 }

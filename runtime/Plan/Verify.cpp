@@ -168,25 +168,43 @@ Status verifyExtent(const Plan &plan, BufferId buffer, int64_t offset,
   return {};
 }
 
-Status verifyInputs(const Plan &plan, std::span<const Tensor> inputs) {
-  if (inputs.size() != plan.inputs.size())
-    return Status::error("expected " + std::to_string(plan.inputs.size()) +
-                         " inputs, but got " + std::to_string(inputs.size()));
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Port &port = plan.inputs[i];
-    const Tensor &input = inputs[i];
-    if (input.type != port.type || input.dims != port.dims)
-      return Status::error("input '" + port.name + "' is " +
-                           describeArray(input.type, input.dims) +
-                           ", but the plan takes " +
-                           describeArray(port.type, port.dims));
+template <typename Array>
+static Status verifyInput(const Port &port, const Array &input) {
+  if (input.type != port.type || input.dims != port.dims)
+    return Status::error("input '" + port.name + "' is " +
+                         describeArray(input.type, input.dims) +
+                         ", but the plan takes " +
+                         describeArray(port.type, port.dims));
+  if constexpr (std::is_same_v<Array, Tensor>)
     if (std::ssize(input.data) != byteSize(port))
       return Status::error("input '" + port.name + "' holds " +
                            std::to_string(input.data.size()) +
                            " bytes, but its shape needs " +
                            std::to_string(byteSize(port)));
-  }
   return {};
+}
+
+static Status verifyInput(const Port &port, const PlacedTensor &input) {
+  return std::visit([&](const auto &array) { return verifyInput(port, array); },
+                    input);
+}
+
+template <typename Array>
+static Status verifyEachInput(const Plan &plan, std::span<const Array> inputs) {
+  if (inputs.size() != plan.inputs.size())
+    return Status::error("expected " + std::to_string(plan.inputs.size()) +
+                         " inputs, but got " + std::to_string(inputs.size()));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    AMP_TRY(verifyInput(plan.inputs[i], inputs[i]));
+  return {};
+}
+
+Status verifyInputs(const Plan &plan, std::span<const Tensor> inputs) {
+  return verifyEachInput(plan, inputs);
+}
+
+Status verifyInputs(const Plan &plan, std::span<const PlacedTensor> inputs) {
+  return verifyEachInput(plan, inputs);
 }
 
 std::string describeStep(const Plan &plan, size_t index) {

@@ -1,7 +1,7 @@
 // The parts of `verify`, and the check of a run's inputs.
 #pragma once
 
-#include "amp/Runtime/Plan.h"
+#include "amp/Runtime/Backend.h"
 
 namespace amp::rt {
 
@@ -22,6 +22,7 @@ Status verifyExtent(const Plan &plan, BufferId buffer, int64_t offset,
 
 /// Checks that arrays fit the input ports of a verified plan.
 Status verifyInputs(const Plan &plan, std::span<const Tensor> inputs);
+Status verifyInputs(const Plan &plan, std::span<const PlacedTensor> inputs);
 
 /// "step 3 'conv1'", for messages.
 std::string describeStep(const Plan &plan, size_t index);

@@ -2,8 +2,8 @@
 set(folder ${PROJECT_BINARY_DIR}/test/cuda-double)
 
 add_library(AmpCudaDoubleCore SHARED
-  Core/Arithmetic.cpp Core/Array.cpp Core/Calls.cpp Core/Context.cpp Core/Handles.cpp
-  Core/Memory.cpp Core/Stream.cpp
+  Core/Arithmetic.cpp Core/Array.cpp Core/Calls.cpp Core/Clock.cpp Core/Context.cpp
+  Core/Handles.cpp Core/Memory.cpp Core/Stream.cpp
   Kernels/DeviceMath.cpp Kernels/Fiber.cpp Kernels/Grid.cpp Kernels/Program.cpp
   Kernels/Retarget.cpp Kernels/SharedMemory.cpp)
 target_include_directories(AmpCudaDoubleCore PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -34,12 +34,19 @@ function(double_library component name version)
 endfunction()
 
 double_library(Driver cuda 1
-  Driver/Device.cpp Driver/Memory.cpp Driver/Modules.cpp Driver/Streams.cpp)
+  Driver/Device.cpp Driver/Events.cpp Driver/Memory.cpp Driver/Modules.cpp Driver/Streams.cpp)
 double_library(CublasLt cublasLt 13
   CublasLt/Descriptors.cpp CublasLt/Matmul.cpp CublasLt/Product.cpp)
 double_library(Cudnn cudnn 9
-  Cudnn/Backend.cpp Cudnn/Descriptor.cpp Cudnn/Engines.cpp Cudnn/Graph.cpp
-  Cudnn/Operations.cpp)
+  Cudnn/Attention.cpp Cudnn/Backend.cpp Cudnn/Descriptor.cpp Cudnn/Engines.cpp
+  Cudnn/Graph.cpp Cudnn/Operations.cpp)
+
+# What a profiler would name in NVTX_INJECTION64_PATH.
+add_library(AmpCudaDoubleNvtxTool MODULE Nvtx/Tool.cpp)
+target_link_libraries(AmpCudaDoubleNvtxTool PRIVATE AmpCudaDoubleCore)
+set_target_properties(AmpCudaDoubleNvtxTool PROPERTIES
+  OUTPUT_NAME nvtx-tool LIBRARY_OUTPUT_DIRECTORY ${folder})
+add_dependencies(AmpCudaDouble AmpCudaDoubleNvtxTool)
 
 # It links the objects, because the toolchain's real libraries have the same names as ours.
 amp_unit_test(CudaDoubleTest

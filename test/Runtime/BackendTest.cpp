@@ -4,6 +4,7 @@
 #include "Support/Reference.h"
 #include "Support/Testing.h"
 
+#include <cmath>
 #include <thread>
 
 namespace amp::rt::test {
@@ -36,6 +37,8 @@ protected:
 
   bool unfused = GetParam() == "CudaUnfused";
   ScopedVariable libraries{"AMP_CUDA_LIBRARY_PATH", AMP_CUDA_DOUBLE};
+  TemporaryFolder folder;
+  ScopedVariable cache{"AMP_CACHE_DIR", folder.path};
   ScopedVariable fusion{"AMP_DOUBLE_NO_FUSION", unfused ? "1" : "0"};
   std::unique_ptr<Backend> backend;
   std::vector<std::string> notes;
@@ -61,6 +64,82 @@ TEST_P(BackendTest, Convolutions) {
       expectCorrect(builder, /*roundsSums=*/unfused);
     }
   }
+}
+
+TEST_P(BackendTest, Attention) {
+  for (bool fusable : {true, false}) {
+    for (const auto &[name, spec] :
+         fusable ? fusableAttentionCases() : otherAttentionCases()) {
+      for (DType type : {DType::F16, DType::BF16, DType::F32}) {
+        SCOPED_TRACE(name + " in " + std::string(toString(type)));
+        PlanBuilder builder = newPlan();
+        builder.addAttention(type, spec);
+        expectCorrect(builder);
+        bool isSlow = unfused || !fusable || type == DType::F32;
+        EXPECT_EQ(notes.size(), GetParam() != "Cpu" && isSlow ? 1U : 0U);
+      }
+    }
+  }
+}
+
+TEST_P(BackendTest, NanSpoilsItsOwnRowOfAttention) {
+  PlanBuilder builder = newPlan();
+  builder.addAttention(DType::F16, {.batch = 1,
+                                    .heads = 1,
+                                    .queries = 3,
+                                    .biasVaries = {false, false, true},
+                                    .mask = [](int64_t row, int64_t key) {
+                                      if (row != 1 && key == 2)
+                                        return NAN;
+                                      return row == 2 ? -INFINITY : 0;
+                                    }});
+  auto executable = backend->load(builder.share());
+  ASSERT_THAT(executable.status(), succeeds());
+  auto outputs = (*executable)->run(builder.randomInputs());
+  ASSERT_THAT(outputs.status(), succeeds());
+  std::array<float, 24> values = {};
+  convertElements(DType::F16, outputs->front().data.data(), DType::F32,
+                  values.data(), values.size());
+  for (size_t i = 0; i < values.size(); ++i)
+    EXPECT_EQ(std::isnan(values[i]), i / 8 != 1) << i;
+}
+
+TEST_P(BackendTest, SomeActivationsAreForTheCpuAlone) {
+  for (Activation activation : {Activation::GeluErf, Activation::Relu6,
+                                Activation::Swish, Activation::HardSwish}) {
+    for (DType type : {DType::F16, DType::BF16, DType::F32}) {
+      SCOPED_TRACE(std::string(kActivations[static_cast<int>(activation)]) +
+                   " in " + std::string(toString(type)));
+      PlanBuilder builder = newPlan();
+      // The sums reach past -3 and 6, where these functions bend.
+      builder.addMatmul(type, {.activation = activation, .alpha = 4});
+      builder.addMatmul(
+          type, {.bias = true, .residual = true, .activation = activation});
+      builder.addConv(
+          type, {.bias = true, .residual = true, .activation = activation});
+      builder.addConv(type, {.filter = {8, 1, 3, 3}, .activation = activation});
+      if (GetParam() == "Cpu")
+        expectCorrect(builder);
+      else
+        EXPECT_THAT(backend->load(builder.share()).status(),
+                    failsWith("for the CPU alone"));
+    }
+  }
+}
+
+TEST_P(BackendTest, AProfileTimesEachStepAndLeavesRunsAlone) {
+  PlanBuilder builder = newPlan();
+  builder.addMatmul(DType::F16, {.bias = true});
+  builder.addAttention(DType::F16);
+  auto executable = backend->load(builder.share());
+  ASSERT_THAT(executable.status(), succeeds());
+  for (int run = 0; run < 3; ++run) {
+    auto times = (*executable)->profile(builder.randomInputs());
+    ASSERT_THAT(times.status(), succeeds());
+    EXPECT_THAT(*times, testing::ElementsAre(testing::Gt(0), testing::Gt(0)));
+    EXPECT_TRUE(runsCorrectly(**executable, builder));
+  }
+  EXPECT_THAT((*executable)->profile({}).status(), failsWith("but got 0"));
 }
 
 TEST_P(BackendTest, EpiloguesAreFusedWhereTheLibraryCan) {

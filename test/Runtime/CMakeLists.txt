@@ -26,10 +26,12 @@ target_include_directories(AmpRuntimeTestSupport PUBLIC . ${PROJECT_SOURCE_DIR}/
 target_link_libraries(AmpRuntimeTestSupport PUBLIC AmpRuntime GTest::gmock)
 
 find_package(libzip REQUIRED CONFIG)
-amp_unit_test(RuntimeDataTests NumPyTest.cpp PlanFilesTest.cpp TensorTest.cpp VerifyTest.cpp
+amp_unit_test(RuntimeDataTests
+  DiskCacheTest.cpp NumPyTest.cpp PlanFilesTest.cpp TensorTest.cpp VerifyTest.cpp
   LINK AmpNumPy AmpRuntimeTestSupport libzip::zip nlohmann_json::nlohmann_json)
 
-amp_unit_test(RuntimeBackendTests BackendTest.cpp CpuTest.cpp CudaRunTest.cpp CudaSetupTest.cpp
+amp_unit_test(RuntimeBackendTests BackendTest.cpp CpuTest.cpp CudaPlacementTest.cpp
+  CudaRunTest.cpp CudaSetupTest.cpp CudaTuningTest.cpp
   LINK AmpRuntimeTestSupport AmpCudaHeaders ${CMAKE_DL_LIBS})
 add_dependencies(RuntimeBackendTests AmpCudaDouble)
 target_compile_definitions(RuntimeBackendTests PRIVATE

@@ -1,9 +1,6 @@
 // How the CUDA back end drives the device, and what it does when a call fails.
 #include "Cuda/Symbols.h"
-#include "Support/Reference.h"
-#include "Support/Testing.h"
-
-#include <dlfcn.h>
+#include "Support/CudaFixture.h"
 
 namespace amp::rt::test {
 namespace {
@@ -12,80 +9,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-template <typename Function>
-Function *findInDouble(const char *name) {
-  return reinterpret_cast<Function *>(
-      dlsym(dlopen(AMP_CUDA_DOUBLE "/libcuda.so.1", RTLD_NOW), name));
-}
-
-class CudaRun : public testing::Test {
-protected:
-  void TearDown() override {
-    close();
-    EXPECT_EQ(liveObjects(), 0U);
-  }
-
-  void addEveryKindOfStep(DType type = DType::F32) {
-    builder.addMatmul(type, {.batch = 2, .bias = true});
-    builder.addConv(type, {.input = {1, 8, 3, 3}, .bias = true});
-    builder.addScale(
-        builder.addView(PlanBuilder::Role::Input, DType::F32, {70}), 2);
-  }
-
-  Status load() {
-    close();
-    auto created = createCudaBackend();
-    AMP_TRY(created.status());
-    backend = std::move(*created);
-    auto loaded = backend->load(builder.share());
-    AMP_TRY(loaded.status());
-    executable = std::move(*loaded);
-    return {};
-  }
-
-  void close() {
-    executable.reset();
-    backend.reset();
-  }
-
-  Status run() { return executable->run(builder.randomInputs()).status(); }
-
-  /// What the double has logged since the last call.
-  std::string takeLog() {
-    std::string text = readBytes(logPath);
-    writeBytes(logPath, "");
-    return text;
-  }
-
-  /// Runs a kernel that reads far past its buffer, between two good steps.
-  void expectFault(const testing::Matcher<Status> &report) {
-    builder.addMatmul(DType::F16);
-    KernelStep &kernel = builder.addScale(
-        builder.addView(PlanBuilder::Role::Input, DType::F32, {4}), 2);
-    kernel.scalars[0] = 1 << 20;
-    kernel.grid[0] = 1 << 14;
-    builder.addMatmul(DType::F16);
-    ASSERT_THAT(load(), succeeds());
-    EXPECT_THAT(run(), report);
-    EXPECT_THAT(run(), failsWith("cannot be used again", "ILLEGAL_ADDRESS"));
-    EXPECT_THAT(backend->load(builder.share()).status(),
-                failsWith("cannot be used again"));
-    findInDouble<void()>("ampDoubleClearFault")();
-  }
-
-  static size_t liveObjects() {
-    return findInDouble<size_t()>("ampDoubleLiveObjects")();
-  }
-
-  TemporaryFolder folder;
-  std::filesystem::path logPath = folder.path / "log";
-  ScopedVariable libraries{"AMP_CUDA_LIBRARY_PATH", AMP_CUDA_DOUBLE};
-  ScopedVariable log{"AMP_DOUBLE_LOG", logPath};
-  PlanBuilder builder{{DeviceKind::Cuda, 75}};
-  std::unique_ptr<Backend> backend;
-  std::unique_ptr<Executable> executable;
-};
-
 TEST_F(CudaRun, IsEagerThenCapturedThenOneGraphLaunch) {
   addEveryKindOfStep();
   ASSERT_THAT(load(), succeeds());
@@ -93,7 +16,11 @@ TEST_F(CudaRun, IsEagerThenCapturedThenOneGraphLaunch) {
   EXPECT_THAT(takeLog(), AllOf(HasSubstr("cuLaunchKernel"),
                                Not(HasSubstr("cuGraphLaunch"))));
   EXPECT_TRUE(runsCorrectly(*executable, builder));
-  EXPECT_THAT(takeLog(), HasSubstr("cuGraphLaunch"));
+  std::string captured = takeLog();
+  EXPECT_THAT(captured, HasSubstr("cuGraphLaunch"));
+  EXPECT_EQ(countLines(captured, "memory=pinned"),
+            builder.plan.inputs.size() + builder.plan.outputs.size());
+  EXPECT_THAT(captured, Not(HasSubstr("memory=pageable")));
   EXPECT_TRUE(runsCorrectly(*executable, builder));
   EXPECT_THAT(takeLog(), testing::MatchesRegex("cuGraphLaunch nodes=[0-9]+\n"));
   EXPECT_THAT(executable->notes(), IsEmpty());
@@ -153,12 +80,22 @@ TEST_F(CudaRun, EveryFailingCallIsReportedAndLeaksNothing) {
       AMP_NAME) AMP_CUBLASLT_SYMBOLS(AMP_NAME) AMP_CUDNN_SYMBOLS(AMP_NAME)};
 #undef AMP_NAME
   addEveryKindOfStep();
+  auto runOnDevice = [&] {
+    std::vector<PlacedTensor> inputs;
+    for (const Tensor &input : builder.randomInputs()) {
+      Expected<DeviceTensor> uploaded = backend->upload(input);
+      AMP_TRY(uploaded.status());
+      inputs.emplace_back(*uploaded);
+    }
+    return executable->runPlaced(inputs, {}).status();
+  };
   for (const std::string &call : calls) {
     // Releasing and describing errors have no failure to report, and a capture
     // has its fallback.
     if (testing::Value(call, testing::ContainsRegex(
                                  "Destroy|Free|Unload|Release|Pop|Error|"
-                                 "StatusName|Capture|Instantiate")))
+                                 "StatusName|Capture|Instantiate|Lt.*Version|"
+                                 "cudnnGetVersion")))
       continue;
     SCOPED_TRACE(call);
     {
@@ -166,6 +103,10 @@ TEST_F(CudaRun, EveryFailingCallIsReportedAndLeaksNothing) {
       Status status = load();
       for (int i = 0; i < 2 && status.ok(); ++i)
         status = run();
+      if (status.ok())
+        status = executable->profile(builder.randomInputs()).status();
+      if (status.ok())
+        status = runOnDevice();
       EXPECT_FALSE(status.ok());
     }
     close();
@@ -213,6 +154,83 @@ TEST_F(CudaRun, ConvolutionsShareAPlanOnlyWhenAlike) {
       builder.addConv(DType::F16, spec);
   ASSERT_THAT(load(), succeeds());
   EXPECT_TRUE(runsCorrectly(*executable, builder));
+}
+
+TEST_F(CudaRun, LayersShareOneCopyOfTheirMask) {
+  AttentionSpec masked{.biasVaries = {true, false, false}};
+  auto mask = builder.addAttention(DType::F16, masked).bias;
+  builder.addMatmul(DType::F16);
+  builder.addAttention(DType::F16, {.scale = 2}).bias = mask;
+  builder.addAttention(DType::F16,
+                       {.keys = 20, .biasVaries = {true, true, true}});
+  builder.addAttention(DType::F16).bias = mask;
+  ASSERT_THAT(load(), succeeds());
+  takeLog();
+  EXPECT_TRUE(runsCorrectly(*executable, builder));
+  std::string calls = takeLog();
+  EXPECT_EQ(countLines(calls, "ops=attention"), 4U);
+  EXPECT_EQ(countLines(calls, "amp_tame_mask"), 3U);
+}
+
+TEST_F(CudaRun, AMaskIsCopiedAgainOnceAStepHasWrittenIt) {
+  MatmulStep writer = builder.addMatmul(DType::F32, {.n = 7});
+  View mask{writer.out.buffer, DType::F32, 0, {2, 3, 5, 7}, {0, 0, 7, 1}};
+  builder.addAttention(DType::F16).bias = mask;
+  builder.plan.steps.push_back({"again", writer});
+  builder.addAttention(DType::F16).bias = mask;
+  ASSERT_THAT(load(), succeeds());
+  EXPECT_TRUE(runsCorrectly(*executable, builder));
+  EXPECT_EQ(countLines(takeLog(), "amp_tame_mask"), 2U);
+}
+
+TEST_F(CudaRun, AttentionIsUnfusedBeforeAmpere) {
+  ScopedVariable sm("AMP_DOUBLE_SM", "75");
+  builder.addAttention(DType::F16);
+  ASSERT_THAT(load(), succeeds());
+  EXPECT_TRUE(runsCorrectly(*executable, builder));
+  EXPECT_THAT(takeLog(), HasSubstr("cublasLtMatmul in=f16 out=f32"));
+  EXPECT_THAT(executable->notes(),
+              ElementsAre(AllOf(HasSubstr("step 0 'attention'"),
+                                HasSubstr("older than sm_80"))));
+}
+
+TEST_F(CudaRun, UnfusedAttentionHoldsOnlySomeOfItsScores) {
+  builder.addAttention(
+      DType::F16,
+      {.batch = 1, .queries = 9000, .keys = 9000, .depth = 1, .width = 1});
+  ASSERT_THAT(load(), succeeds());
+  // All of them would take 1.4 GB.
+  EXPECT_LT(executable->peakBytes(), 256 << 20);
+}
+
+TEST_F(CudaRun, AProfileGivesEachStepItsOwnTime) {
+  ScopedVariable times("AMP_DOUBLE_TIMES", "3");
+  addEveryKindOfStep(DType::F16);
+  builder.addAttention(DType::F16, {.biasVaries = {true, false, false}});
+  ASSERT_THAT(load(), succeeds());
+  auto measured = executable->profile(builder.randomInputs());
+  ASSERT_THAT(measured.status(), succeeds());
+  EXPECT_THAT(*measured, ElementsAre(3, 3, 0.25, 3.25));
+}
+
+TEST_F(CudaRun, AnNvtxToolSeesEachStepsName) {
+  addEveryKindOfStep();
+  {
+    ScopedVariable absent("NVTX_INJECTION64_PATH", folder.path / "absent.so");
+    ASSERT_THAT(load(), succeeds());
+    ASSERT_THAT(run(), succeeds());
+    EXPECT_THAT(takeLog(), Not(HasSubstr("nvtx")));
+  }
+  ScopedVariable tool("NVTX_INJECTION64_PATH",
+                      AMP_CUDA_DOUBLE "/libnvtx-tool.so");
+  ASSERT_THAT(load(), succeeds());
+  ASSERT_THAT(run(), succeeds());
+  EXPECT_THAT(
+      takeLog(),
+      testing::ContainsRegex(
+          "nvtxRangePush dense\ncublasLtMatmul[^\n]*\nnvtxRangePop\n"
+          "nvtxRangePush conv\ncudnnBackendExecute[^\n]*\nnvtxRangePop\n"
+          "nvtxRangePush scale\ncuLaunchKernel[^\n]*\nnvtxRangePop\n"));
 }
 
 TEST_F(CudaRun, APlanForANewerCardIsRefused) {

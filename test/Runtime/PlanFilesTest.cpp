@@ -1,5 +1,6 @@
 #include "amp/Runtime/PlanFiles.h"
 
+#include "Plan/PlanJson.h"
 #include "Support/PlanBuilder.h"
 #include "Support/Testing.h"
 
@@ -33,6 +34,12 @@ auto fieldsOf(const ConvStep &step) {
                     fieldsOf(step.residual), step.strides, step.dilations,
                     step.padsBefore, step.padsAfter, step.groups,
                     step.activation);
+}
+
+auto fieldsOf(const AttentionStep &step) {
+  return std::tuple(fieldsOf(step.query), fieldsOf(step.key),
+                    fieldsOf(step.value), fieldsOf(step.out),
+                    fieldsOf(step.bias), step.scale);
 }
 
 auto fieldsOf(const KernelStep &step) {
@@ -116,6 +123,52 @@ TEST_F(PlanFiles, KeepEveryField) {
                       fieldsOf(std::get<KernelStep>(plan.steps.at(2).work)));
   };
   EXPECT_EQ(summarise(*loaded), summarise(builder.plan));
+}
+
+TEST_F(PlanFiles, KeepAttention) {
+  builder.addAttention(
+      DType::F16,
+      {.isMerged = true, .offset = 8, .biasVaries = {true, false, false}});
+  builder.addAttention(DType::BF16, {.scale = 0.1F});
+  ASSERT_THAT(savePlan(builder.plan, folder.path), succeeds());
+  Expected<Plan> loaded = loadPlan(folder.path);
+  ASSERT_THAT(loaded.status(), succeeds());
+  for (size_t i : {3, 4})
+    EXPECT_EQ(fieldsOf(std::get<AttentionStep>(loaded->steps.at(i).work)),
+              fieldsOf(std::get<AttentionStep>(builder.plan.steps[i].work)));
+  EXPECT_THAT(loadWith("/steps/3/scale", "big"), failsWith("scale"));
+}
+
+TEST_F(PlanFiles, KeepEveryActivation) {
+  for (size_t i = 0; i < kActivations.size(); ++i) {
+    auto activation = static_cast<Activation>(i);
+    std::get<ConvStep>(builder.plan.steps[1].work).activation = activation;
+    Expected<ParsedPlan> parsed = parsePlanJson(printPlanJson(builder.plan));
+    ASSERT_THAT(parsed.status(), succeeds());
+    EXPECT_EQ(std::get<ConvStep>(parsed->plan.steps[1].work).activation,
+              activation);
+  }
+  // A saved plan is for CUDA.
+  EXPECT_THAT(loadWith("/steps/1/activation", "hard_swish"),
+              failsWith("for the CPU alone"));
+}
+
+TEST_F(PlanFiles, CostsAreKeptButMayBeAbsent) {
+  builder.plan.steps[1].bytes = 123;
+  builder.plan.steps[1].flops = int64_t{1} << 40;
+  ASSERT_THAT(savePlan(builder.plan, folder.path), succeeds());
+  Expected<Plan> loaded = loadPlan(folder.path);
+  ASSERT_THAT(loaded.status(), succeeds());
+  EXPECT_EQ(loaded->steps[1].bytes, 123);
+  EXPECT_EQ(loaded->steps[1].flops, int64_t{1} << 40);
+
+  Json json = Json::parse(readBytes(jsonPath));
+  for (Json &step : json["steps"])
+    ASSERT_EQ(step.erase("bytes") + step.erase("flops"), 2U);
+  writeBytes(jsonPath, json.dump());
+  loaded = loadPlan(folder.path);
+  ASSERT_THAT(loaded.status(), succeeds());
+  EXPECT_EQ(loaded->steps[1].bytes + loaded->steps[1].flops, 0);
 }
 
 TEST_F(PlanFiles, WeightsFollowTheSafetensorsFormat) {

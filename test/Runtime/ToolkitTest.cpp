@@ -1,4 +1,4 @@
-// What NVIDIA's real tools say with no GPU: cuDNN plans our convolutions, and
+// What NVIDIA's real tools say with no GPU: cuDNN plans our graphs, and
 // ptxas assembles our own kernels.
 #include "Cuda/Epilogue.h"
 #include "Support/Cases.h"
@@ -71,6 +71,34 @@ TEST_P(RealCudnn, KeepsANarrowProjectionOnTensorCores) {
               HasSubstr("fused, tensor cores"));
 }
 
+TEST_P(RealCudnn, FusesAttentionFromAmpereOn) {
+  AttentionSpec bert{.batch = 8,
+                     .heads = 12,
+                     .queries = 128,
+                     .keys = 128,
+                     .depth = 64,
+                     .width = 64,
+                     .isMerged = true,
+                     .biasVaries = {true, false, false}};
+  AttentionSpec vit = bert;
+  vit.batch = 1;
+  vit.queries = vit.keys = 197;
+  vit.biasVaries.clear();
+  builder.addAttention(DType::F16, bert);
+  builder.addAttention(DType::BF16, vit);
+  for (const auto &[name, spec] : fusableAttentionCases()) {
+    builder.addAttention(DType::F16, spec);
+    builder.plan.steps.back().name = name;
+  }
+  size_t count = builder.plan.steps.size();
+  auto [exitStatus, output] = check(builder, GetParam());
+  EXPECT_EQ(exitStatus, 0);
+  EXPECT_THAT(output,
+              HasSubstr("\n" + std::to_string(GetParam() < 80 ? 0 : count) +
+                        " of " + std::to_string(count) +
+                        " attention steps fused"));
+}
+
 INSTANTIATE_TEST_SUITE_P(, RealCudnn, testing::Values(75, 80, 89, 90),
                          testing::PrintToStringParamName());
 
@@ -85,6 +113,16 @@ TEST(CudnnCheck, FusesGeluByRuntimeCompilation) {
   PlanBuilder builder({DeviceKind::Cuda, 80});
   builder.addConv(DType::F16, convCases().at("BiasGelu"));
   EXPECT_THAT(check(builder, 80).output, HasSubstr("planned, fused"));
+}
+
+TEST(CudnnCheck, SaysWhyAttentionIsUnfused) {
+  PlanBuilder builder({DeviceKind::Cuda, 80});
+  builder.addAttention(DType::F32);
+  builder.addAttention(DType::F16);
+  auto [exitStatus, output] = check(builder, 80, /*precompiledOnly=*/true);
+  EXPECT_EQ(exitStatus, 0);
+  EXPECT_THAT(output, AllOf(HasSubstr("unfused attention: it is in f32"),
+                            HasSubstr("0 of 2 attention steps fused")));
 }
 
 TEST(CudnnCheck, FailsOnAConvolutionThatDoesNotPlan) {
@@ -103,14 +141,17 @@ TEST(CudnnCheck, NamesAMissingDescription) {
   EXPECT_THAT(output, HasSubstr("sm12.json"));
 }
 
-TEST(Ptxas, AssemblesTheEpilogueKernels) {
+TEST(Ptxas, AssemblesTheRuntimesOwnKernels) {
   TemporaryFolder folder;
-  writeBytes(folder.path / "in.ptx", cuda::kEpiloguePtx);
-  for (const char *chip : {"sm_75", "sm_90", "sm_120"}) {
-    auto [exitStatus, output] = runCommand(
-        {AMP_PTXAS, "--warn-on-spills", "--warning-as-error", "-arch", chip,
-         folder.path / "in.ptx", "-o", folder.path / "out.cubin"});
-    EXPECT_EQ(exitStatus, 0) << output;
+  for (const char *ptx :
+       {cuda::kEpiloguePtx, cuda::kAttentionPtx, cuda::kDelayPtx}) {
+    writeBytes(folder.path / "in.ptx", ptx);
+    for (const char *chip : {"sm_75", "sm_90", "sm_120"}) {
+      auto [exitStatus, output] = runCommand(
+          {AMP_PTXAS, "--warn-on-spills", "--warning-as-error", "-arch", chip,
+           folder.path / "in.ptx", "-o", folder.path / "out.cubin"});
+      EXPECT_EQ(exitStatus, 0) << output;
+    }
   }
 }
 

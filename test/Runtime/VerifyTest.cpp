@@ -17,6 +17,19 @@ protected:
   MatmulStep &matmul() { return std::get<MatmulStep>(plan.steps[0].work); }
   ConvStep &conv() { return std::get<ConvStep>(plan.steps[1].work); }
   KernelStep &kernel() { return std::get<KernelStep>(plan.steps[2].work); }
+  /// Adds the step when it is first asked for.
+  AttentionStep &attention() {
+    if (plan.steps.size() == 3)
+      builder.addAttention(
+          DType::F16, {.isMerged = true, .biasVaries = {true, false, false}});
+    return std::get<AttentionStep>(plan.steps[3].work);
+  }
+  /// Leaves only the library calls, in a plan for the CPU.
+  void moveToCpu() {
+    plan.target = {};
+    plan.steps.pop_back();
+    plan.outputs.pop_back();
+  }
   Buffer &bufferOf(const View &view) { return plan.buffers[view.buffer]; }
   // NOLINTBEGIN(bugprone-unchecked-optional-access): a throw fails the test.
   View &biasOf(auto &step) { return step.bias.value(); }
@@ -146,6 +159,48 @@ REJECTS(OtherChannelCount, "bias: has shape", biasOf(conv()).dims = {8})
 REJECTS(OtherResidualBatch, "residual: has shape",
         residualOf(conv()).dims[0] = 1)
 REJECTS(ResidualInImage, "out overlaps", conv().residual = conv().out)
+
+// Activations.
+REJECTS(ErfGeluOnCuda, "for the CPU alone",
+        matmul().activation = Activation::GeluErf)
+REJECTS(HardSwishOnCuda, "for the CPU alone",
+        conv().activation = Activation::HardSwish)
+ACCEPTS(CpuActivations, moveToCpu(), matmul().activation = Activation::Swish,
+        conv().activation = Activation::Relu6)
+REJECTS(SwishInF64, "not for f64", moveToCpu(),
+        builder.addMatmul(DType::F64, {.activation = Activation::Swish}))
+
+// Attention.
+ACCEPTS(Attention, attention())
+ACCEPTS(LowAttentionBias, biasOf(attention()).type = DType::F16)
+ACCEPTS(SharedKeys, attention().key.strides[1] = 0)
+REJECTS(DoubleAttention, "f16, bf16 or f32",
+        attention().query.type = DType::F64)
+REJECTS(MixedKey, "key: has type", attention().key.type = DType::BF16)
+REJECTS(MixedValue, "value: has type", attention().value.type = DType::BF16)
+REJECTS(WideAttentionOut, "out: has type", attention().out.type = DType::F32)
+REJECTS(QueryOfRank3, "query: needs 4 dims", attention().query.dims.pop_back())
+REJECTS(ValuePastBuffer, "do not fit", ++attention().value.offset)
+REJECTS(TransposedKey, "key: does not have contiguous rows",
+        attention().key.strides = {0, 0, 1, 7})
+REJECTS(RepeatedQueryRow, "query: does not have contiguous rows",
+        attention().query.strides[2] = 0)
+REJECTS(OtherDepth, "key: has shape", attention().key.dims[3] = 8)
+REJECTS(OtherHeads, "key: has shape", attention().key.dims[1] = 1)
+REJECTS(OtherValueCount, "value: has shape", attention().value.dims[2] = 6)
+REJECTS(OtherWidth, "out: has shape", attention().out.dims[3] = 4)
+REJECTS(RepeatedHeadInOut, "out overlaps itself",
+        attention().out.strides[1] = 0)
+REJECTS(OtherMaskType, "bias: has type", biasOf(attention()).type = DType::BF16)
+REJECTS(UnexpandedMask, "bias: has shape", biasOf(attention()).dims[1] = 1)
+REJECTS(MaskRepeatedInARow, "bias: does not have contiguous rows",
+        biasOf(attention()).strides[3] = 0)
+REJECTS(OutInValue, "out overlaps an operand",
+        attention().out.buffer = attention().value.buffer)
+REJECTS(UnwrittenValue, "reads buffer",
+        attention().value = builder.addView(PlanBuilder::Role::Output,
+                                            DType::F16, {2, 3, 7, 8}),
+        plan.outputs.pop_back())
 
 // Kernels.
 REJECTS(NoSymbol, "no symbol", kernel().symbol.clear())

@@ -33,6 +33,8 @@ int deviceSm() {
   return sm.empty() ? 80 : number(sm);
 }
 
+int libraryPatch() { return number(setting("AMP_DOUBLE_PATCH")); }
+
 bool fusionAvailable() { return setting("AMP_DOUBLE_NO_FUSION") != "1"; }
 
 bool shouldFail(std::string_view function) {

@@ -52,6 +52,8 @@ void complain(const std::string &message);
 void log(const std::string &line);
 /// The compute capability: AMP_DOUBLE_SM, or 80.
 int deviceSm();
+/// What is added to each library's version: AMP_DOUBLE_PATCH, or 0.
+int libraryPatch();
 /// False under AMP_DOUBLE_NO_FUSION=1.
 bool fusionAvailable();
 /// Counts a call, and says whether AMP_DOUBLE_FAIL picks it.

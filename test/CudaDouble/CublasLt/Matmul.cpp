@@ -1,4 +1,5 @@
 // cuBLASLt's handle, heuristics and product.
+#include "Core/Clock.h"
 #include "Core/Context.h"
 #include "Core/Memory.h"
 #include "Core/Stream.h"
@@ -24,7 +25,7 @@ struct Algo {
   uint64_t workspace;
   /// Of A, B, C, D and the bias.
   std::array<uint64_t, 5> alignments;
-  uint64_t unused;
+  uint64_t rank;
 };
 
 Product describe(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc,
@@ -109,6 +110,8 @@ const char *cublasLtGetStatusName(cublasStatus_t status) {
   }
 }
 
+size_t cublasLtGetVersion() { return CUBLAS_VERSION + libraryPatch(); }
+
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *lightHandle) {
   return enterCublas(__func__, [&] {
     requireUsable();
@@ -140,10 +143,13 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     Algo algo = chooseAlgo(product, *lookup<MatmulPreference>(preference));
     if (product.epilogue != CUBLASLT_EPILOGUE_DEFAULT && !fusionAvailable())
       return;
-    give(heuristicResultsArray, cublasLtMatmulHeuristicResult_t{
-                                    std::bit_cast<cublasLtMatmulAlgo_t>(algo),
-                                    algo.workspace, CUBLAS_STATUS_SUCCESS, 1});
-    *returnAlgoCount = 1;
+    int count = std::min<int>(requestedAlgoCount, candidateTimes().size());
+    for (int i = 0; i < count; ++i, ++algo.rank)
+      give(heuristicResultsArray + i,
+           cublasLtMatmulHeuristicResult_t{
+               std::bit_cast<cublasLtMatmulAlgo_t>(algo), algo.workspace,
+               CUBLAS_STATUS_SUCCESS, 1});
+    *returnAlgoCount = count;
   });
 }
 
@@ -175,12 +181,17 @@ cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
     Workspace scratch{reinterpret_cast<uintptr_t>(workspace),
                       workspaceSizeInBytes};
     scratch.requireValid(checkOperands(product, chosen, betaValue != 0));
+    std::vector<double> times = candidateTimes();
+    require(chosen.rank < times.size(), CUBLAS_STATUS_NOT_SUPPORTED,
+            "there is no such algorithm");
     findStream(stream)->enqueue([=] {
       lookup<Handle>(lightHandle);
       scratch.scribble();
       product.compute(alphaValue, betaValue);
+      passTime(times[chosen.rank]);
     });
     log(concat("cublasLtMatmul ", product.summary, " alpha=", alphaValue,
-               " beta=", betaValue));
+               " beta=", betaValue,
+               times.size() > 1 ? concat(" candidate=", chosen.rank) : ""));
   });
 }

@@ -1,9 +1,13 @@
 // cuDNN's handle and backend calls.
+#include "Core/Clock.h"
 #include "Core/Context.h"
+#include "Core/Memory.h"
 #include "Core/Stream.h"
+#include "Cudnn/Attention.h"
 #include "Cudnn/Engines.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 
 using namespace amp::cudadouble;
@@ -65,7 +69,9 @@ void finalize(Descriptor &descriptor) {
     if (descriptor.has(CUDNN_ATTR_OPERATIONGRAPH_HANDLE))
       lookup<Handle>(
           descriptor.value<void *>(CUDNN_ATTR_OPERATIONGRAPH_HANDLE));
-    descriptor.graph = std::make_shared<OperationGraph>(descriptor);
+    descriptor.graph = matchAttention(descriptor);
+    if (!descriptor.graph)
+      descriptor.graph = std::make_shared<ConvolutionGraph>(descriptor);
     break;
   case CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR:
     requireUsable();
@@ -157,6 +163,11 @@ void getAttribute(const Descriptor &descriptor, Descriptor::Name name,
   case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE:
     requireKind(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     return query.answer(CUDNN_TYPE_NUMERICAL_NOTE, engine.notes);
+  case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE:
+    requireKind(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+    return query.answer(CUDNN_TYPE_BEHAVIOR_NOTE,
+                        std::vector(engine.isCompiled ? 1 : 0,
+                                    CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION));
   case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
     requireKind(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     return query.answer(CUDNN_TYPE_INT64, Dims{engine.workspace});
@@ -166,15 +177,16 @@ void getAttribute(const Descriptor &descriptor, Descriptor::Name name,
   }
 }
 
-/// Checks a variant pack against the graph, and returns its addresses.
-Addresses bind(const OperationGraph &graph, const Descriptor &pack,
-               const Workspace &workspace) {
+/// Checks a variant pack against the graph, and returns what it gives.
+Bindings bind(const OperationGraph &graph, const Descriptor &pack,
+              const Workspace &workspace) {
   auto uids = pack.values<int64_t>(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   auto pointers =
       pack.values<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
   require(uids.size() == pointers.size(), kBad,
           "the UIDs and the pointers differ in count");
-  Addresses addresses;
+  Bindings bindings;
+  auto &addresses = bindings.addresses;
   for (size_t i = 0; i < uids.size(); ++i) {
     auto tensor = graph.tensors.find(uids[i]);
     require(tensor != graph.tensors.end() && !tensor->second.isVirtual &&
@@ -186,11 +198,17 @@ Addresses bind(const OperationGraph &graph, const Descriptor &pack,
             " has no pointer");
 
   const Tensor &output = graph.output();
-  Array written = output.channelsLast(addresses.at(output.uid));
+  Array written = output.at(addresses.at(output.uid));
   std::vector<Array> arrays;
   for (auto [uid, address] : addresses) {
     const Tensor &tensor = graph.tensors.at(uid);
-    const Array &array = arrays.emplace_back(tensor.channelsLast(address));
+    if (tensor.isByValue) {
+      const auto *scalar = std::bit_cast<const float *>(address);
+      requireHostPointer(scalar, "a tensor that goes by value");
+      bindings.scalars[uid] = *scalar;
+      continue;
+    }
+    const Array &array = arrays.emplace_back(tensor.at(address));
     require(address % tensor.alignment == 0,
             CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER, array.name,
             " is not aligned to ", tensor.alignment, " bytes");
@@ -199,7 +217,7 @@ Addresses bind(const OperationGraph &graph, const Descriptor &pack,
             "the output overlaps ", array.name);
   }
   workspace.requireValid(arrays);
-  return addresses;
+  return bindings;
 }
 
 } // namespace
@@ -225,6 +243,8 @@ void cudnnGetLastErrorString(char *message, size_t capacity) {
   std::snprintf(message, capacity, "%s", lastError.data());
   lastError[0] = '\0';
 }
+
+size_t cudnnGetVersion() { return CUDNN_VERSION + libraryPatch(); }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
   return enterCudnn(__func__, [&] {
@@ -316,15 +336,19 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     if (pack->has(CUDNN_ATTR_VARIANT_PACK_WORKSPACE))
       workspace.address =
           pack->value<CUdeviceptr>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
-    Addresses addresses = bind(*plan->graph, *pack, workspace);
-    bool tf32 = usesTf32(*plan->graph, plan->engine);
+    Bindings bindings = bind(*plan->graph, *pack, workspace);
+    Engine engine = plan->engine;
+    bool tf32 = usesTf32(*plan->graph, engine);
     findStream(lookup<Handle>(handle)->stream)->enqueue([=] {
       // A plan owns its kernels, so it must outlive the graphs that launch it.
       const OperationGraph &graph = *lookup<Descriptor>(executionPlan)->graph;
       workspace.scribble();
-      graph.compute(addresses, tf32);
+      graph.compute(bindings, tf32);
+      passTime(engine.milliseconds);
     });
-    log(concat("cudnnBackendExecute ", plan->graph->summary(), " compute=",
-               tf32 ? "tf32" : "f32", " engine=", nameOf(plan->engine)));
+    log(concat("cudnnBackendExecute ", plan->graph->summary(),
+               " compute=", tf32 ? "tf32" : "f32", " engine=", nameOf(engine),
+               engine.candidate ? concat(" candidate=", *engine.candidate)
+                                : ""));
   });
 }

@@ -20,6 +20,10 @@ struct Engine {
   int64_t workspace = 0;
   /// Heuristics may offer a configuration that then fails to make a plan.
   bool plans = true;
+  double milliseconds = 1;
+  /// Its place in AMP_DOUBLE_TIMES, if that has several.
+  std::optional<size_t> candidate;
+  bool isCompiled = false;
 };
 
 struct Descriptor : Object {

@@ -6,7 +6,8 @@
 namespace amp::cudadouble {
 
 /// Best first, with the traps that real cuDNN sets: no results at all, a first
-/// choice that does not plan, and TF32 and Winograd ahead of true f32.
+/// choice that does not plan, and TF32 and Winograd ahead of true f32. The
+/// fastest are those that lose digits or are not deterministic.
 std::vector<Engine> rankEngines(const OperationGraph &graph,
                                 cudnnBackendHeurMode_t mode);
 

@@ -17,8 +17,17 @@ static const Descriptor &findConvolution(const Descriptor &graph) {
   refuse(kPattern, "the graph has no convolution");
 }
 
-OperationGraph::OperationGraph(const Descriptor &descriptor)
+void OperationGraph::addTensor(const Tensor &tensor, bool isVirtual) {
+  require(tensors.emplace(tensor.uid, tensor).second,
+          CUDNN_STATUS_BAD_PARAM_DUPLICATED_ENTRIES, "two tensors have UID ",
+          tensor.uid);
+  require(tensor.isVirtual == isVirtual, kPattern, "tensor ", tensor.uid,
+          isVirtual ? " must" : " cannot", " be virtual");
+}
+
+ConvolutionGraph::ConvolutionGraph(const Descriptor &descriptor)
     : convolution(findConvolution(descriptor)) {
+  type = convolution.x.type;
   const auto &operations =
       descriptor.attributes.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).children;
   std::vector<Pointwise> unordered;
@@ -29,11 +38,8 @@ OperationGraph::OperationGraph(const Descriptor &descriptor)
           "all but one convolution must be pointwise operations");
 
   auto add = [&](const Tensor &tensor, bool isVirtual) {
-    require(tensors.emplace(tensor.uid, tensor).second,
-            CUDNN_STATUS_BAD_PARAM_DUPLICATED_ENTRIES, "two tensors have UID ",
-            tensor.uid);
-    require(tensor.isVirtual == isVirtual, kPattern, "tensor ", tensor.uid,
-            isVirtual ? " must" : " cannot", " be virtual");
+    addTensor(tensor, isVirtual);
+    tensor.requireImage();
     require(isVirtual || tensor.type == convolution.x.type,
             CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE, "tensor ", tensor.uid,
             " differs in type from the convolution's input");
@@ -47,13 +53,20 @@ OperationGraph::OperationGraph(const Descriptor &descriptor)
             output().uid, ", as it was described, for its first operand");
     const Pointwise &step = chain.emplace_back(std::move(*next));
     unordered.erase(next);
+    require(step.mode == CUDNN_POINTWISE_ADD ||
+                step.mode == CUDNN_POINTWISE_RELU_FWD ||
+                step.mode == CUDNN_POINTWISE_GELU_FWD ||
+                step.mode == CUDNN_POINTWISE_GELU_APPROX_TANH_FWD,
+            CUDNN_STATUS_NOT_SUPPORTED,
+            "the double does not model pointwise mode ", step.mode,
+            " after a convolution");
     if (step.b)
       add(*step.b, false);
     add(step.y, !unordered.empty());
   }
 }
 
-std::string OperationGraph::summary() const {
+std::string ConvolutionGraph::summary() const {
   std::string operations = "conv";
   for (const Pointwise &step : chain) {
     if (step.b)
@@ -73,7 +86,8 @@ std::string OperationGraph::summary() const {
       " y=", toString(convolution.y.dims), " groups=", convolution.groups);
 }
 
-void OperationGraph::compute(const Addresses &addresses, bool tf32) const {
+void ConvolutionGraph::compute(const Bindings &bindings, bool tf32) const {
+  const auto &addresses = bindings.addresses;
   // Reads a tensor, repeating its dimensions of size 1 to fill `shape`.
   auto read = [&](Tensor tensor, const Dims &shape) {
     for (size_t i = 0; i < shape.size(); ++i)

@@ -1,5 +1,4 @@
-// What cuDNN's tensor, operation and graph descriptors mean. The graphs are one
-// convolution followed by a chain of pointwise operations. Each constructor
+// What cuDNN's tensor, operation and graph descriptors mean. Each constructor
 // refuses what breaks a rule.
 #pragma once
 
@@ -11,14 +10,17 @@ namespace amp::cudadouble {
 struct Tensor {
   explicit Tensor(const Descriptor &descriptor);
 
+  Array at(CUdeviceptr address) const;
   /// The same elements, indexed [N, spatial..., C].
   Array channelsLast(CUdeviceptr address) const;
+  /// Refuses what a convolution's graph cannot hold.
+  void requireImage() const;
   bool operator==(const Tensor &) const = default;
 
   int64_t uid, alignment;
   Element type;
   Dims dims, strides;
-  bool isVirtual;
+  bool isVirtual, isByValue;
 };
 
 struct Convolution {
@@ -45,23 +47,43 @@ struct Pointwise {
   float alpha1, alpha2;
 };
 
-/// The device address of each tensor that is not virtual, by UID.
-using Addresses = std::map<int64_t, CUdeviceptr>;
+/// What a variant pack gives the tensors that are not virtual, by UID.
+struct Bindings {
+  std::map<int64_t, CUdeviceptr> addresses;
+  std::map<int64_t, float> scalars;
+};
 
 struct OperationGraph {
-  explicit OperationGraph(const Descriptor &descriptor);
+  virtual ~OperationGraph() = default;
 
-  const Tensor &output() const {
+  virtual const Tensor &output() const = 0;
+  /// Whether it has more than one operation.
+  virtual bool isFused() const = 0;
+  /// `key=value` words for the log.
+  virtual std::string summary() const = 0;
+  virtual void compute(const Bindings &bindings, bool tf32) const = 0;
+
+  void addTensor(const Tensor &tensor, bool isVirtual);
+
+  /// That of the first operation's operands.
+  Element type = Element::F32;
+  std::map<int64_t, Tensor> tensors;
+};
+
+/// One convolution, followed by a chain of pointwise operations.
+struct ConvolutionGraph final : OperationGraph {
+  explicit ConvolutionGraph(const Descriptor &descriptor);
+
+  const Tensor &output() const override {
     return chain.empty() ? convolution.y : chain.back().y;
   }
-  /// `key=value` words for the log.
-  std::string summary() const;
-  void compute(const Addresses &addresses, bool tf32) const;
+  bool isFused() const override { return !chain.empty(); }
+  std::string summary() const override;
+  void compute(const Bindings &bindings, bool tf32) const override;
 
   Convolution convolution;
   /// In the order that they apply.
   std::vector<Pointwise> chain;
-  std::map<int64_t, Tensor> tensors;
 };
 
 } // namespace amp::cudadouble

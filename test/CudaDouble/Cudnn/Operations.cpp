@@ -35,7 +35,8 @@ Tensor::Tensor(const Descriptor &descriptor)
           descriptor.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE))),
       dims(descriptor.values<int64_t>(CUDNN_ATTR_TENSOR_DIMENSIONS)),
       strides(descriptor.values<int64_t>(CUDNN_ATTR_TENSOR_STRIDES)),
-      isVirtual(descriptor.flag(CUDNN_ATTR_TENSOR_IS_VIRTUAL)) {
+      isVirtual(descriptor.flag(CUDNN_ATTR_TENSOR_IS_VIRTUAL)),
+      isByValue(descriptor.flag(CUDNN_ATTR_TENSOR_IS_BY_VALUE)) {
   require(dims.size() == strides.size() && allAtLeast(dims, 1) &&
               allAtLeast(strides, 1),
           kBad, "tensor ", uid, " has dims ", toString(dims), " and strides ",
@@ -46,6 +47,10 @@ Tensor::Tensor(const Descriptor &descriptor)
   require(alignment >= static_cast<int64_t>(sizeOf(type)) &&
               std::has_single_bit(static_cast<uint64_t>(alignment)),
           kBad, "tensor ", uid, " cannot be aligned to ", alignment, " bytes");
+}
+
+void Tensor::requireImage() const {
+  require(!isByValue, kBad, "tensor ", uid, " cannot go by value");
   require(!isVirtual || type == Element::F32,
           CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE, "virtual tensor ", uid,
           " must be f32");
@@ -59,8 +64,12 @@ Tensor::Tensor(const Descriptor &descriptor)
             toString(strides));
 }
 
+Array Tensor::at(CUdeviceptr address) const {
+  return {concat("tensor ", uid), address, type, dims, strides};
+}
+
 Array Tensor::channelsLast(CUdeviceptr address) const {
-  Array array{concat("tensor ", uid), address, type, dims, strides};
+  Array array = at(address);
   for (Dims *sizes : {&array.dims, &array.strides})
     std::rotate(sizes->begin() + 1, sizes->begin() + 2, sizes->end());
   return array;
@@ -74,6 +83,8 @@ Convolution::Convolution(const Descriptor &operation)
           operation.real(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, 1))),
       beta(static_cast<float>(
           operation.real(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, 0))) {
+  for (const Tensor *tensor : {&x, &w, &y})
+    tensor->requireImage();
   const Descriptor &window =
       operation.child(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC);
   require(window.value<int>(CUDNN_ATTR_CONVOLUTION_CONV_MODE) ==
@@ -175,12 +186,8 @@ Pointwise::Pointwise(const Descriptor &operation)
   const Descriptor &function =
       operation.child(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR);
   mode = function.value<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE);
-  bool binary = mode == CUDNN_POINTWISE_ADD;
-  require(binary || mode == CUDNN_POINTWISE_RELU_FWD ||
-              mode == CUDNN_POINTWISE_GELU_FWD ||
-              mode == CUDNN_POINTWISE_GELU_APPROX_TANH_FWD,
-          CUDNN_STATUS_NOT_SUPPORTED,
-          "the double does not model pointwise mode ", mode);
+  bool binary = mode == CUDNN_POINTWISE_ADD || mode == CUDNN_POINTWISE_SUB ||
+                mode == CUDNN_POINTWISE_MUL || mode == CUDNN_POINTWISE_DIV;
   require(function.value<int>(CUDNN_ATTR_POINTWISE_MATH_PREC) ==
               CUDNN_DATA_FLOAT,
           CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE, "the precision must be f32");

@@ -12,6 +12,10 @@ static void requireStillPinned(const void *host, size_t size) {
           "a copy uses pinned memory that has been freed");
 }
 
+static void logCopy(const char *function, size_t size, const char *memory) {
+  log(concat(function, " bytes=", size, " memory=", memory));
+}
+
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
   return enterContext(__func__, [&] {
     requireSafeDuringCapture("allocating");
@@ -52,7 +56,9 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost,
       return;
     auto target = [=] { return deviceBytes(dstDevice, size, "the target"); };
     target();
-    if (isPinned(srcHost, size))
+    bool pinned = isPinned(srcHost, size);
+    logCopy("cuMemcpyHtoDAsync", size, pinned ? "pinned" : "pageable");
+    if (pinned)
       return stream->enqueue([=] {
         requireStillPinned(srcHost, size);
         std::memcpy(target(), srcHost, size);
@@ -76,6 +82,7 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t size,
     source();
     // The driver may finish a pageable copy at once, but does not promise to.
     bool pinned = isPinned(dstHost, size);
+    logCopy("cuMemcpyDtoHAsync", size, pinned ? "pinned" : "pageable");
     if (!pinned)
       stream->requireNotCapturing("copying pageable memory");
     stream->enqueue([=] {
@@ -84,4 +91,34 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t size,
       std::memcpy(dstHost, source(), size);
     });
   });
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
+                           size_t size, CUstream hStream) {
+  return enterContext(__func__, [&] {
+    auto source = [=] { return deviceBytes(srcDevice, size, "the source"); };
+    auto target = [=] { return deviceBytes(dstDevice, size, "the target"); };
+    source();
+    target();
+    require(srcDevice + size <= dstDevice || dstDevice + size <= srcDevice,
+            CUDA_ERROR_INVALID_VALUE, "the source and the target overlap");
+    findStream(hStream)->enqueue(
+        [=] { std::memcpy(target(), source(), size); });
+    logCopy("cuMemcpyDtoDAsync", size, "device");
+  });
+}
+
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
+                               CUdeviceptr ptr) {
+  bool isKnown = true;
+  CUresult result = enterContext(__func__, [&] {
+    require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            CUDA_ERROR_NOT_SUPPORTED, "the double does not model attribute ",
+            attribute);
+    isKnown = allocationNear(ptr).holds(ptr, 1);
+    if (isKnown)
+      give(static_cast<int *>(data), 0);
+  });
+  // An answer to the question, so it is not explained on stderr.
+  return isKnown ? result : CUDA_ERROR_INVALID_VALUE;
 }

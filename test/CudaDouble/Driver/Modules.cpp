@@ -1,4 +1,5 @@
 // The driver's calls for loading and launching kernels.
+#include "Core/Clock.h"
 #include "Core/Stream.h"
 #include "Driver/Entry.h"
 #include "Kernels/Program.h"
@@ -135,6 +136,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
     }
     findStream(hStream)->enqueue([=] {
       runGrid(*lookup<Function>(f)->kernel, grid, block, parameters.data());
+      passTime(kKernelMilliseconds);
     });
     log(concat("cuLaunchKernel name=", kernel.name, " grid=", toString(grid),
                " block=", toString(block)));

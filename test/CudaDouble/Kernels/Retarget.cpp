@@ -160,6 +160,8 @@ void Retargeter::rewriteCall(CallInst &old) {
     // The parser upgrades llvm.nvvm.barrier0 to this.
     result.synchronizes = true;
     call(hooks::barrier, builder.getVoidTy(), {builder.getInt64(++sites)});
+  } else if (name == "llvm.nvvm.nanosleep") {
+    // It may sleep for no time at all.
   } else if (name == "llvm.trap") {
     call(hooks::trap, builder.getVoidTy(), {});
   } else if (name == "llvm.assume") {

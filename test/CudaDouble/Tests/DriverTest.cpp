@@ -99,9 +99,9 @@ TEST_F(Driver, ACaptureRunsOnlyWhenReplayed) {
     ASSERT_OK(cuGraphLaunch(replay, stream));
     EXPECT_THAT(download(device, 1), ElementsAre(value));
   }
-  std::string line;
-  std::getline(std::ifstream(log), line);
-  EXPECT_EQ(line, "cuGraphLaunch nodes=1");
+  std::string lines;
+  std::getline(std::ifstream(log), lines, '\0');
+  EXPECT_THAT(lines, HasSubstr("\ncuGraphLaunch nodes=1\n"));
   std::filesystem::remove(log);
 }
 
@@ -179,6 +179,33 @@ TEST_F(Driver, CopiesOfTheLibrariesLoadAndShareOneDevice) {
   fs::remove_all(folder);
   ASSERT_NE(synchronize, nullptr);
   EXPECT_OK(synchronize(stream));
+}
+
+TEST_F(Driver, AStreamSeesAnothersWorkOnlyThroughAnEvent) {
+  CUstream other = nullptr;
+  CUevent event = nullptr;
+  ASSERT_OK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
+  ASSERT_OK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+  CUdeviceptr address = upload({1});
+  EXPECT_EQ(download(address, 1)[0], 1);
+  float later = 2;
+  ASSERT_OK(cuMemcpyHtoDAsync(address, &later, 4, own(other, cuStreamDestroy)));
+  ASSERT_OK(cuEventRecord(own(event, cuEventDestroy), other));
+  EXPECT_EQ(download(address, 1)[0], 1);
+  ASSERT_OK(cuStreamWaitEvent(stream, event, 0));
+  EXPECT_EQ(download(address, 1)[0], 2);
+  EXPECT_REFUSED(cuEventElapsedTime(&later, event, event), "keeps no time");
+}
+
+TEST_F(Driver, AnEventHasItsTimeOnlyAfterAWait) {
+  CUevent event = nullptr;
+  float time = -1;
+  ASSERT_OK(cuEventCreate(&event, CU_EVENT_DEFAULT));
+  ASSERT_OK(cuEventRecord(own(event, cuEventDestroy), stream));
+  EXPECT_REFUSED(cuEventElapsedTime(&time, event, event), "has not reached");
+  ASSERT_OK(cuStreamSynchronize(stream));
+  ASSERT_OK(cuEventElapsedTime(&time, event, event));
+  EXPECT_EQ(time, 0);
 }
 
 } // namespace

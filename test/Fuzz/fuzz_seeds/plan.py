@@ -82,6 +82,21 @@ def make_convolution():
     )
 
 
+def make_attention():
+    p = Plan()
+    return p.finish(
+        "attention",
+        query=p.view(p.inputs, [2, 2, 3, 4], [24, 4, 8, 1]),
+        key=p.view(p.inputs, [2, 2, 2, 4]),
+        value=p.view(None, [2, 2, 2, 3]),
+        out=p.view(p.outputs, [2, 2, 3, 3]),
+        bias=p.view(p.inputs, [2, 2, 3, 2], [2, 0, 0, 1]),
+        scale=0.5,
+        bytes=496,
+        flops=336,
+    )
+
+
 def make_kernel():
     p = Plan()
     extent = {"byte_offset": 0, "byte_size": 16, "alignment": 16}
@@ -105,4 +120,5 @@ def make_chain():
 
 
 def list_seeds():
-    return [make_matmul(), make_convolution(), make_kernel(), make_chain()]
+    makers = make_matmul, make_convolution, make_attention, make_kernel, make_chain
+    return [make() for make in makers]

@@ -1,6 +1,8 @@
-// amp-cudnn-check: plans every convolution of a saved plan with the real cuDNN,
-// for a described GPU, through the runtime's own planner. It shows that cuDNN
-// accepts our graphs and has engines for them. It cannot show values or speed.
+// amp-cudnn-check: plans every convolution and attention of a saved plan with
+// the real cuDNN, for a described GPU, through the runtime's own planners. It
+// shows that cuDNN accepts our graphs and has engines for them. It cannot show
+// values or speed.
+#include "Cuda/AttentionPlanner.h"
 #include "Cuda/ConvPlanner.h"
 #include "Plan/FileIo.h"
 #include "Plan/Verify.h"
@@ -53,19 +55,39 @@ Status planConvolutions(const Plan &plan, ConvPlanner &planner) {
     const ConvPlan &chosen = **result;
     ++planned;
     fused += chosen.isWholeStep;
-    onTensorCores += chosen.engine.usesTensorCores;
+    onTensorCores += chosen.built.engine.usesTensorCores;
     std::cout << "planned, " << (chosen.isWholeStep ? "fused" : "unfused")
               << ", "
-              << (chosen.engine.usesTensorCores ? "tensor cores"
-                                                : "no tensor cores")
-              << ", " << chosen.engine.workspaceBytes
-              << " bytes of workspace\n";
+              << (chosen.built.engine.usesTensorCores ? "tensor cores"
+                                                      : "no tensor cores")
+              << ", " << chosen.built.workspaceBytes << " bytes of workspace\n";
   }
   std::cout << planned << " of " << total << " convolutions planned, " << fused
             << " fused, " << onTensorCores << " on tensor cores\n";
   return planned == total
              ? Status()
              : Status::error("cuDNN cannot plan every convolution");
+}
+
+/// Attention that cuDNN does not take still runs, so that is no failure.
+void planAttentions(const Plan &plan, AttentionPlanner &planner) {
+  int total = 0, fused = 0;
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const auto *step = std::get_if<AttentionStep>(&plan.steps[i].work);
+    if (!step)
+      continue;
+    ++total;
+    std::cout << describeStep(plan, i) << ": " << std::flush;
+    Expected<const CudnnPlan *> result = planner.plan(*step);
+    fused += result.ok();
+    if (result.ok())
+      std::cout << "fused attention, " << (*result)->workspaceBytes
+                << " bytes of workspace\n";
+    else
+      std::cout << "unfused attention: " << result.status().message() << '\n';
+  }
+  if (total > 0)
+    std::cout << fused << " of " << total << " attention steps fused\n";
 }
 
 Status check(const std::string &folder, const std::string &devicePath,
@@ -76,7 +98,10 @@ Status check(const std::string &folder, const std::string &devicePath,
   AMP_TRY(api.status());
   Expected<Descriptor> device = describeDevice(*api, devicePath);
   AMP_TRY(device.status());
-  ConvPlanner planner({.api = &*api, .deviceProperties = &*device}, plan->tf32);
+  CudnnTarget target{.api = &*api, .deviceProperties = &*device};
+  AttentionPlanner attentions(target);
+  planAttentions(*plan, attentions);
+  ConvPlanner planner(target, plan->tf32);
   return planConvolutions(*plan, planner);
 }
 

@@ -1,5 +1,8 @@
 #include "Support/Cases.h"
 
+#include <cfloat>
+#include <cmath>
+
 namespace amp::rt::test {
 
 constexpr Activation kRelu = Activation::Relu, kGelu = Activation::GeluTanh;
@@ -117,6 +120,75 @@ const std::map<std::string, ConvSpec> &convCases() {
       {"Everything", {.bias = true, .residual = true, .activation = kRelu}},
       {"ConstantsSwapped",
        {.bias = true, .residual = true, .swapsConstants = true}},
+  };
+  return kCases;
+}
+
+/// Rows that are hidden in part and in whole, by each value that exporters use.
+static float harshMask(int64_t row, int64_t key) {
+  constexpr std::array<std::array<float, 2>, 10> kRows = {
+      {{0, -INFINITY},
+       {-INFINITY, -INFINITY},
+       {-FLT_MAX, -FLT_MAX},
+       {-FLT_MAX, 0.5F},
+       {-FLT_MAX, -INFINITY},
+       {-1e9F, -1e9F},
+       {-FLT_MAX, -1e30F},
+       {-1e9F, 0},
+       {-1000, -1001},
+       {-INFINITY, 3}}};
+  return kRows[row % kRows.size()][key % 3 == 1];
+}
+
+const std::map<std::string, AttentionSpec> &fusableAttentionCases() {
+  // Unless a case says otherwise, 2x3 heads have 5 queries and 7 keys, of size
+  // 16, and values of size 8.
+  static const std::map<std::string, AttentionSpec> kCases = {
+      {"Plain", {}},
+      {"OneHead", {.batch = 1, .heads = 1, .isMerged = true, .offset = 8}},
+      {"OneQuery", {.queries = 1, .biasVaries = {true, false, false}}},
+      {"Padding",
+       {.width = 16, .isMerged = true, .biasVaries = {true, false, false}}},
+      {"BiasByBatch", {.batch = 4, .biasVaries = {true, false, true}}},
+      {"BiasByHead", {.biasVaries = {false, true, true}, .scale = -0.3F}},
+      {"LowBias", {.biasVaries = {true, true, true}, .lowBias = true}},
+      {"LargestHead",
+       {.batch = 1, .heads = 2, .depth = 256, .width = 256, .scale = 0.0625F}},
+      {"HarshMask",
+       {.keys = 40,
+        .isMerged = true,
+        .biasVaries = {true, false, true},
+        .mask = harshMask}},
+      {"HarshLowMask",
+       {.biasVaries = {true, false, true}, .lowBias = true, .mask = harshMask}},
+      {"Causal",
+       {.batch = 1,
+        .heads = 1,
+        .queries = 67,
+        .keys = 67,
+        .biasVaries = {false, false, true},
+        .mask = [](int64_t row,
+                   int64_t key) { return key > row ? -FLT_MAX : 0; }}},
+  };
+  return kCases;
+}
+
+const std::map<std::string, AttentionSpec> &otherAttentionCases() {
+  static const std::map<std::string, AttentionSpec> kCases = {
+      {"OddSizes", {.batch = 4, .depth = 5, .width = 3, .isMerged = true}},
+      {"OneOfEverything",
+       {.batch = 1,
+        .heads = 1,
+        .queries = 1,
+        .keys = 1,
+        .depth = 1,
+        .width = 1,
+        .biasVaries = {false, false, false}}},
+      {"OneKey", {.keys = 1}},
+      {"HugeHead", {.batch = 1, .depth = 264, .scale = 0.0625F}},
+      {"SharedKeys", {.sharesKeys = true}},
+      {"Misaligned",
+       {.offset = 1, .biasVaries = {true, false, true}, .mask = harshMask}},
   };
   return kCases;
 }

@@ -1,6 +1,7 @@
 #include "Support/PlanBuilder.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace amp::rt::cuda {
 extern const char *const kTestPtx;
@@ -124,6 +125,66 @@ ConvStep &PlanBuilder::addConv(DType type, const ConvSpec &spec) {
     step.residual = addImage(data, dims);
   plan.steps.push_back({"conv", step});
   return std::get<ConvStep>(plan.steps.back().work);
+}
+
+View PlanBuilder::addBias(DType type, const AttentionSpec &spec) {
+  Dims dims = {spec.batch, spec.heads, spec.queries, spec.keys}, stored = dims;
+  for (size_t axis = 0; axis < 3; ++axis)
+    if (!spec.biasVaries[axis])
+      stored[axis] = 1;
+  View bias =
+      addView(spec.mask ? Role::Constant : Role::Input,
+              spec.lowBias ? type : DType::F32, stored, {}, spec.offset);
+  bias.dims = dims;
+  for (size_t axis = 0; axis < 3; ++axis)
+    bias.strides[axis] *= spec.biasVaries[axis];
+  if (!spec.mask)
+    return bias;
+  std::vector<float> values(spec.offset);
+  for (int64_t i = 0; i < elementCount(stored); ++i)
+    values.push_back(spec.mask(i / spec.keys, i % spec.keys));
+  auto bytes = std::as_bytes(std::span(values));
+  auto storage = std::make_shared<Tensor>(
+      convert({DType::F32, {std::ssize(values)}, {bytes.begin(), bytes.end()}},
+              bias.type));
+  plan.buffers[bias.buffer].constant = {storage, storage->data.data()};
+  return bias;
+}
+
+AttentionStep &PlanBuilder::addAttention(DType type,
+                                         const AttentionSpec &spec) {
+  AttentionStep step{.scale = spec.scale};
+  int64_t pitch = spec.heads * (2 * spec.depth + spec.width), column = 0;
+  int64_t length = std::max(spec.queries, spec.keys);
+  View merged;
+  if (spec.isMerged)
+    merged = addView(Role::Input, type, {spec.batch, length, pitch}, {},
+                     spec.offset);
+  auto addOperand = [&](int64_t rows, int64_t size) {
+    Dims dims = {spec.batch, spec.heads, rows, size};
+    if (!spec.isMerged)
+      return addView(Role::Input, type, dims, {}, spec.offset);
+    int64_t first = std::exchange(column, column + spec.heads * size);
+    return View{merged.buffer,
+                type,
+                spec.offset + first,
+                dims,
+                {length * pitch, size, pitch, 1}};
+  };
+  step.query = addOperand(spec.queries, spec.depth);
+  step.key = addOperand(spec.keys, spec.depth);
+  step.value = addOperand(spec.keys, spec.width);
+  if (spec.sharesKeys)
+    step.key.strides[1] = step.value.strides[1] = 0;
+  int64_t row = spec.heads * spec.width;
+  step.out = addView(
+      Role::Output, type, {spec.batch, spec.heads, spec.queries, spec.width},
+      spec.isMerged ? Dims{spec.queries * row, spec.width, row, 1} : Dims(),
+      spec.offset);
+  if (!spec.biasVaries.empty())
+    step.bias = addBias(type, spec);
+  plan.steps.push_back({"attention", step});
+  return std::get<AttentionStep>(plan.steps.back().work);
 }
 
 KernelStep &PlanBuilder::addScale(const View &in, int64_t factor) {

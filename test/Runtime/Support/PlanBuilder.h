@@ -3,6 +3,7 @@
 
 #include "amp/Runtime/Plan.h"
 
+#include <functional>
 #include <map>
 #include <random>
 
@@ -32,6 +33,24 @@ struct ConvSpec {
   bool swapsConstants = false;
 };
 
+struct AttentionSpec {
+  int64_t batch = 2, heads = 3, queries = 5, keys = 7, depth = 16, width = 8;
+  /// Query, key and value are columns of one [batch, keys, ...] array, and out
+  /// is in the order [batch, queries, heads, width].
+  bool isMerged = false;
+  /// Every head has the same key and value.
+  bool sharesKeys = false;
+  int64_t offset = 0;
+  /// Whether the bias varies with the batch, the head and the query. Empty for
+  /// no bias.
+  std::vector<bool> biasVaries;
+  /// The bias has the operands' type, and not f32.
+  bool lowBias = false;
+  /// Makes the bias a constant, from a row's number and a key's.
+  std::function<float(int64_t, int64_t)> mask;
+  float scale = 0.7F;
+};
+
 /// Host kernels that were compiled with the tests.
 struct KernelTable final : HostCode {
   HostKernel find(const std::string &symbol) const override;
@@ -53,6 +72,7 @@ public:
   // The references last until the next step is added.
   MatmulStep &addMatmul(DType type, const MatmulSpec &spec = {});
   ConvStep &addConv(DType type, const ConvSpec &spec = {});
+  AttentionStep &addAttention(DType type, const AttentionSpec &spec = {});
   /// A kernel that multiplies a packed f32 view by `factor`.
   KernelStep &addScale(const View &in, int64_t factor);
 
@@ -66,6 +86,7 @@ public:
   Plan plan;
 
 private:
+  View addBias(DType type, const AttentionSpec &spec);
   Tensor randomTensor(DType type, int64_t count);
 
   std::mt19937 random{1};

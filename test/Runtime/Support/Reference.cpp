@@ -140,24 +140,29 @@ struct Checker {
   /// A row's softmax, and a bound on the relative error of each weight.
   std::pair<std::vector<Real>, Real> weigh(const AttentionStep &step,
                                            const Dims &row) const {
-    std::vector<Real> weights;
+    std::vector<Real> weights, errors;
     Real error = 0, total = 0;
     for (int64_t key = 0; key < step.key.dims[2]; ++key) {
       Sum score;
       for (int64_t k = 0; k < step.key.dims[3]; ++k)
         score.add(step.scale * at(step.query, {row[0], row[1], row[2], k}) *
                   at(step.key, {row[0], row[1], key, k}));
-      if (step.bias)
-        score.add(at(*step.bias, {row[0], row[1], row[2], key}));
-      if (std::isfinite(score.value))
-        error = std::max(error, (score.terms + 8) * roundoff(DType::F32) *
-                                    score.magnitude);
-      weights.push_back(score.value);
+      Real bias = step.bias ? at(*step.bias, {row[0], row[1], row[2], key}) : 0;
+      // In f32 such a bias absorbs the score, and the sum is exactly the bias.
+      bool absorbs = score.magnitude < std::fabs(bias) * 0x1p-25L;
+      score.add(bias);
+      weights.push_back(absorbs ? bias : score.value);
+      errors.push_back(absorbs ? 0
+                               : (score.terms + 8) * roundoff(DType::F32) *
+                                     score.magnitude);
     }
     Real top = std::ranges::max(weights);
-    for (Real &weight : weights) {
-      weight = std::isinf(top) ? 0 : std::exp(weight - top);
-      total += weight;
+    for (size_t key = 0; key < weights.size(); ++key) {
+      weights[key] = std::isinf(top) ? 0 : std::exp(weights[key] - top);
+      total += weights[key];
+      // A hidden key's error would excuse any result.
+      if (weights[key] > 0)
+        error = std::max(error, errors[key]);
     }
     for (Real &weight : weights)
       weight /= std::max<Real>(total, 1);
