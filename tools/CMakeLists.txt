@@ -2,6 +2,7 @@ amp_mlir_library(AmpTools
   libamp/AmpOpt.cpp
   libamp/AmpRun.cpp
   libamp/CommandLine.cpp
+  libamp/DLPack.cpp
   libamp/Session.cpp
   libamp/SessionJson.cpp
   LINK AmpDriver MLIROptLib MLIRTransforms)

@@ -23,7 +23,7 @@ typedef enum AmpStatus {
   AmpStatusShapeError = 3,
 } AmpStatus;
 
-/// A dense row-major array in host memory.
+/// A dense row-major array, in host memory unless a call says otherwise.
 typedef struct AmpTensor {
   const char *name;
   /// "bool" (a byte each), "i8" to "i64", "u8" to "u64", "f16", "bf16", "f32"
@@ -42,7 +42,7 @@ typedef struct AmpReply {
   const char *diagnostics;
   /// What ampSessionDescribe gives. Otherwise it is empty.
   const char *json;
-  /// What ampSessionRun gives.
+  /// What a run gives.
   const AmpTensor *outputs;
   size_t outputCount;
 } AmpReply;
@@ -64,6 +64,29 @@ const AmpReply *ampSessionOpen(const char *path, const char *options,
 /// read only during the call. A failed run leaves the session usable.
 const AmpReply *ampSessionRun(AmpSession *session, const AmpTensor *inputs,
                               size_t inputCount);
+
+/// What a run takes from the session's GPU, and leaves there.
+typedef struct AmpGpuRun {
+  /// More inputs, whose `data` are device addresses. A bool must be 0 or 1.
+  const AmpTensor *inputs;
+  size_t inputCount;
+  /// The CUstream whose work so far makes them. Null is the legacy default one.
+  void *stream;
+  /// If not 0, the outputs' `data` are device addresses.
+  int keepOutputs;
+} AmpGpuRun;
+
+/// As ampSessionRun. It returns once the GPU has read the inputs and written
+/// the outputs, so any stream may then use either.
+const AmpReply *ampSessionRunOnGpu(AmpSession *session, const AmpTensor *inputs,
+                                   size_t inputCount, const AmpGpuRun *gpu);
+
+/// Gives an output on the GPU as DLPack's DLManagedTensorVersioned, or as its
+/// DLManagedTensor if `versioned` is 0. Its memory then lasts until its deleter
+/// is called, even if the reply is freed. Null if there is no such output.
+void *ampReplyToDLPack(const AmpReply *reply, size_t index, int versioned);
+/// The PyCapsule_Destructor for a Python capsule that holds either.
+void ampDLPackCapsuleFree(void *capsule);
 
 /// Gives a JSON object: "inputs" and "outputs" ("name", "type", "shape" and
 /// "has_default" each; null for what is unknown), the last run's "device",

@@ -6,6 +6,7 @@ from types import ModuleType
 from ._convert import check, convert
 from ._errors import Error, MissedError, ShapeError
 from ._flags import CheckFlags, ConvertFlags
+from ._gpu_array import GpuArray
 from ._report import (
     Diagnostic,
     Fault,
@@ -25,6 +26,7 @@ __all__ = [
     "Diagnostic",
     "Error",
     "Fault",
+    "GpuArray",
     "MissedError",
     "Note",
     "Op",

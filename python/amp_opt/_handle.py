@@ -31,6 +31,7 @@ class Handle:
         self._session: NativeSession | WorkerSession | None = _start()
         self._turn = threading.Lock()
         self._owner = os.getpid()
+        self.is_in_process = isinstance(self._session, NativeSession)
 
     def call(
         self, method: Literal["open", "run", "describe"], *arguments: Any

@@ -4,7 +4,8 @@ import ctypes
 import functools
 import json
 import os
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import _dlpack
+from ._gpu_array import GpuArray
 
 OK, BAD_ARGUMENT, SHAPE_ERROR = 0, 2, 3
 
@@ -35,6 +39,15 @@ class _Tensor(ctypes.Structure):
     ]
 
 
+class _GpuRun(ctypes.Structure):
+    _fields_ = [
+        ("inputs", POINTER(_Tensor)),
+        ("input_count", c_size_t),
+        ("stream", c_void_p),
+        ("keep_outputs", c_int),
+    ]
+
+
 class _Reply(ctypes.Structure):
     _fields_ = [
         ("status", c_int),
@@ -52,7 +65,8 @@ class Reply:
     status: int
     diagnostics: str
     json: Any
-    outputs: dict[str, NDArray[Any]]
+    outputs: dict[str, Any]
+    """NumPy's arrays, or GpuArrays."""
 
 
 @functools.cache
@@ -63,7 +77,11 @@ def _load(path: Path) -> ctypes.CDLL:
     reply = POINTER(_Reply)
     signatures: dict[str, tuple[Any, list[Any]]] = {
         "ampSessionOpen": (reply, [c_char_p, c_char_p, POINTER(c_void_p)]),
-        "ampSessionRun": (reply, [c_void_p, POINTER(_Tensor), c_size_t]),
+        "ampSessionRunOnGpu": (
+            reply,
+            [c_void_p, POINTER(_Tensor), c_size_t, POINTER(_GpuRun)],
+        ),
+        "ampReplyToDLPack": (c_void_p, [reply, c_size_t, c_int]),
         "ampSessionDescribe": (reply, [c_void_p]),
         "ampSessionClose": (None, [c_void_p]),
         "ampReplyFree": (None, [reply]),
@@ -80,21 +98,49 @@ def _copy_out(tensor: _Tensor) -> NDArray[Any]:
     array: NDArray[Any] = np.empty(tensor.dims[: tensor.rank], dtype)
     if array.nbytes:
         ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
-    if is_bf16:
-        array = array.astype(np.uint32)
-        array <<= 16
-        return array.view(np.float32)
-    return array
+    return _dlpack.widen_bf16(array) if is_bf16 else array
 
 
-def _copy_reply(reply: _Reply) -> Reply:
-    outputs = reply.outputs[: reply.output_count]
+def _copy_reply(reply: _Reply, convert: Callable[[int, _Tensor], Any]) -> Reply:
+    outputs = enumerate(reply.outputs[: reply.output_count])
     return Reply(
         reply.status,
         reply.diagnostics.decode(errors="replace").rstrip("\n"),
         json.loads(reply.json or "null"),
-        {tensor.name.decode(errors="replace"): _copy_out(tensor) for tensor in outputs},
+        {t.name.decode(errors="replace"): convert(index, t) for index, t in outputs},
     )
+
+
+def _describe(name: str, kind: bytes, shape: tuple[int, ...], data: int) -> _Tensor:
+    dims = (c_int64 * len(shape))(*shape)
+    return _Tensor(name.encode(), kind, dims, len(shape), data)
+
+
+class _GpuReply:
+    """An AmpReply that lasts as long as any of its outputs on the GPU."""
+
+    def __init__(self, library: ctypes.CDLL, pointer: Any) -> None:
+        self._library, self._pointer = library, pointer
+        owner = os.getpid()
+
+        def free() -> None:
+            # CUDA cannot be called after a fork.
+            if os.getpid() == owner:
+                library.ampReplyFree(pointer)
+
+        # At exit an array may still be exported, and the process frees it anyway.
+        weakref.finalize(self, free).atexit = False
+
+    def wrap(self, index: int, tensor: _Tensor) -> GpuArray:
+        export = functools.partial(self._export, index)
+        return GpuArray(tuple(tensor.dims[: tensor.rank]), tensor.type.decode(), export)
+
+    def _export(self, index: int, versioned: bool) -> Any:
+        pack = self._library.ampReplyToDLPack(self._pointer, index, versioned)
+        if not pack:
+            raise MemoryError
+        free = ctypes.cast(self._library.ampDLPackCapsuleFree, c_void_p)
+        return _dlpack.new_capsule(pack, _dlpack.NAMES[versioned], free)
 
 
 class NativeSession:
@@ -108,17 +154,26 @@ class NativeSession:
         arguments = os.fsencode(path), json.dumps(options).encode(), self._pointer
         return self._take(self._library.ampSessionOpen(*arguments))
 
-    def run(self, arrays: Mapping[str, NDArray[Any]]) -> Reply:
+    def run(
+        self,
+        on_host: Mapping[str, NDArray[Any]],
+        on_gpu: Mapping[str, _dlpack.Borrowed] | None = None,
+        gpu_outputs: bool = False,
+    ) -> Reply:
         """Run on dense arrays. Other Python threads go on meanwhile."""
-        tensors = (_Tensor * len(arrays))()
-        for index, (name, array) in enumerate(arrays.items()):
-            dims = (c_int64 * array.ndim)(*array.shape)
+        host = (_Tensor * len(on_host))()
+        for index, (name, array) in enumerate(on_host.items()):
             kind = _TYPE_NAMES[array.dtype]
-            data = array.ctypes.data
-            tensors[index] = _Tensor(name.encode(), kind, dims, array.ndim, data)
-        return self._take(
-            self._library.ampSessionRun(self._pointer, tensors, len(arrays))
-        )
+            host[index] = _describe(name, kind, array.shape, array.ctypes.data)
+        on_gpu = on_gpu or {}
+        gpu = (_Tensor * len(on_gpu))()
+        for index, (name, lent) in enumerate(on_gpu.items()):
+            gpu[index] = _describe(name, lent.kind.encode(), lent.shape, lent.address)
+        run = _GpuRun(gpu, len(gpu), _dlpack.LEGACY_STREAM, gpu_outputs)
+        pointer = self._library.ampSessionRunOnGpu(self._pointer, host, len(host), run)
+        if gpu_outputs:
+            return _copy_reply(pointer.contents, _GpuReply(self._library, pointer).wrap)
+        return self._take(pointer)
 
     def describe(self) -> Reply:
         return self._take(self._library.ampSessionDescribe(self._pointer))
@@ -129,6 +184,6 @@ class NativeSession:
 
     def _take(self, pointer: Any) -> Reply:
         try:
-            return _copy_reply(pointer.contents)
+            return _copy_reply(pointer.contents, lambda _, tensor: _copy_out(tensor))
         finally:
             self._library.ampReplyFree(pointer)

@@ -1,4 +1,4 @@
-"""Runs a model on NumPy arrays."""
+"""Runs a model on NumPy arrays, or on other libraries' through DLPack."""
 
 import os
 import tempfile
@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, NoReturn, Self, Unpack
+from typing import Any, Literal, NoReturn, Self, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Arrays, to_arrays
+from ._arrays import Arrays, place_arrays
 from ._convert import convert
 from ._errors import Error, ShapeError
 from ._flags import (
@@ -26,6 +26,7 @@ from ._flags import (
     to_path,
     to_shapes,
 )
+from ._gpu_array import GpuArray
 from ._handle import Handle
 from ._report import Report
 
@@ -132,10 +133,30 @@ class Session:
         state = self._describe()
         self.inputs = tuple(map(_read_port, state["inputs"]))
         self.outputs = tuple(map(_read_port, state["outputs"]))
+        self._gpu_obstacle = None
+        if state["device"] != "cuda":
+            self._gpu_obstacle = "the session runs on the CPU"
+        elif not self._handle.is_in_process:
+            self._gpu_obstacle = "the session had to be opened in a child process"
 
-    def run(self, inputs: Arrays) -> dict[str, NDArray[Any]]:
-        """Return the outputs by name. Raises ShapeError, or Error for the rest."""
-        return self._heed(self._handle.call("run", to_arrays(inputs))).outputs
+    @overload
+    def run(
+        self, inputs: Arrays, *, gpu_outputs: Literal[False] = False
+    ) -> dict[str, NDArray[Any]]: ...
+    @overload
+    def run(
+        self, inputs: Arrays, *, gpu_outputs: Literal[True]
+    ) -> dict[str, GpuArray]: ...
+    def run(self, inputs: Arrays, *, gpu_outputs: bool = False) -> dict[str, Any]:
+        """Return the outputs by name. Raises ShapeError, or Error for the rest.
+
+        An input on the session's GPU is read there. With `gpu_outputs` the outputs
+        stay there too.
+        """
+        if _to_switch("gpu_outputs", gpu_outputs) and self._gpu_obstacle:
+            raise ValueError(f"the outputs cannot stay on a GPU: {self._gpu_obstacle}")
+        placed = place_arrays(inputs, self._gpu_obstacle)
+        return self._heed(self._handle.call("run", *placed, gpu_outputs)).outputs
 
     @property
     def device(self) -> Literal["cpu", "cuda"]:

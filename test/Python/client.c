@@ -27,9 +27,14 @@ int main(int argc, char **argv) {
   show(ampSessionRun(session, &(AmpTensor){"x", "f32", &negative, 1, values},
                      1));
   show(ampSessionRun(session, &(AmpTensor){"x", "f32", NULL, 0, values}, 1));
+  show(ampSessionRunOnGpu(session, &x, 1, NULL));
+  show(ampSessionRunOnGpu(session, NULL, 0, &(AmpGpuRun){&x, 1, NULL, 0}));
+  show(ampSessionRunOnGpu(session, &x, 1, &(AmpGpuRun){NULL, 0, NULL, 1}));
 
   const AmpReply *reply = ampSessionRun(session, &x, 1);
   ampSessionClose(session);
+  if (ampReplyToDLPack(reply, 0, 1) || ampReplyToDLPack(reply, 1, 1))
+    return 1;
   for (size_t i = 0; i < reply->outputCount; ++i) {
     const AmpTensor *y = &reply->outputs[i];
     const float *got = y->data;

@@ -34,6 +34,10 @@ def test_a_c_program_runs_a_model_and_survives_its_own_mistakes(save, tmp_path):
         "2 error: the input 'x' has no data",
         "2 error: the input 'x' has a negative or impossible size",
         f"3 {model}: error: the input 'x' must be ?, but is scalar",
+        "2 error: the GPU's part of the run is null",
+        f"1 {model}: error: the input 'x' is on a GPU, but the session runs on the CPU",
+        f"1 {model}: error: the outputs cannot stay on a GPU, since the session runs "
+        "on the CPU",
         "y f32 2: -1 -2",
     ]
     assert not done.stderr

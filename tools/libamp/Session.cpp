@@ -2,6 +2,7 @@
 
 #include "amp-c/Session.h"
 
+#include "DLPack.h"
 #include "SessionJson.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/ErrorHandling.h"
@@ -17,14 +18,26 @@ struct AmpSession {
   std::unique_ptr<Session> session;
 };
 
+static const void *getData(const rt::Tensor &tensor) {
+  return tensor.data.data();
+}
+static const void *getData(const rt::DeviceTensor &tensor) {
+  return tensor.data.get();
+}
+
 namespace {
 struct Reply : AmpReply {
   /// Points the C fields at what is held here.
   void publish() {
-    for (const auto &[name, tensor] : tensors)
-      views.push_back(
-          {name.c_str(), types.emplace_back(rt::toString(tensor.type)).c_str(),
-           tensor.dims.data(), tensor.dims.size(), tensor.data.data()});
+    for (const SessionArray &array : tensors)
+      std::visit(
+          [&](const auto &tensor) {
+            views.push_back(
+                {array.name.c_str(),
+                 types.emplace_back(rt::toString(tensor.type)).c_str(),
+                 tensor.dims.data(), tensor.dims.size(), getData(tensor)});
+          },
+          array.tensor);
     diagnostics = text.c_str();
     json = description.c_str();
     outputs = views.data();
@@ -38,7 +51,7 @@ struct Reply : AmpReply {
   }
 
   std::string text, description;
-  std::vector<NamedTensor> tensors;
+  std::vector<SessionArray> tensors;
   std::deque<std::string> types;
   std::vector<AmpTensor> views;
 };
@@ -113,7 +126,8 @@ static void use(AmpSession *handle, Reply &reply,
   }
 }
 
-static NamedTensor copyTensor(const AmpTensor &given) {
+/// Copies an array on the host, and borrows one on the GPU.
+static SessionArray takeTensor(const AmpTensor &given, bool isOnGpu) {
   require(given.name && given.type, "an input has no name or no type");
   std::string input = "the input '" + std::string(given.name) + "'";
   std::optional<rt::DType> type = rt::parseDType(given.type);
@@ -124,6 +138,11 @@ static NamedTensor copyTensor(const AmpTensor &given) {
   std::optional<int64_t> size = rt::checkedByteSize(*type, dims);
   require(size.has_value(), input + " has a negative or impossible size");
   require(given.data || !*size, input + " has no data");
+  if (isOnGpu)
+    return {given.name, rt::DeviceTensor{*type,
+                                         std::move(dims),
+                                         {std::shared_ptr<void>(),
+                                          const_cast<void *>(given.data)}}};
   const auto *bytes = static_cast<const std::byte *>(given.data);
   rt::Tensor tensor{*type, std::move(dims), {bytes, bytes + *size}};
   // Kernels count on a boolean being 0 or 1.
@@ -153,23 +172,44 @@ const AmpReply *ampSessionOpen(const char *path, const char *options,
 
 const AmpReply *ampSessionRun(AmpSession *session, const AmpTensor *inputs,
                               size_t inputCount) {
+  AmpGpuRun nothing = {};
+  return ampSessionRunOnGpu(session, inputs, inputCount, &nothing);
+}
+
+const AmpReply *ampSessionRunOnGpu(AmpSession *session, const AmpTensor *inputs,
+                                   size_t inputCount, const AmpGpuRun *gpu) {
   return answer([&](Reply &reply) {
-    require(inputs || !inputCount, "the inputs are null");
-    std::vector<NamedTensor> arrays;
+    require(gpu != nullptr, "the GPU's part of the run is null");
+    std::vector<SessionArray> arrays;
     llvm::StringSet<> names;
-    for (const AmpTensor &input : std::span(inputs, inputCount)) {
-      const std::string &name = arrays.emplace_back(copyTensor(input)).name;
-      require(names.insert(name).second,
-              "the input '" + name + "' is given twice");
-    }
+    auto take = [&](const AmpTensor *list, size_t count, bool isOnGpu) {
+      require(list || !count, "the inputs are null");
+      for (const AmpTensor &input : std::span(list, count)) {
+        const std::string &name =
+            arrays.emplace_back(takeTensor(input, isOnGpu)).name;
+        require(names.insert(name).second,
+                "the input '" + name + "' is given twice");
+      }
+    };
+    take(inputs, inputCount, /*isOnGpu=*/false);
+    take(gpu->inputs, gpu->inputCount, /*isOnGpu=*/true);
     use(session, reply, [&](Session &opened) {
-      auto outputs = opened.run(std::move(arrays));
+      auto outputs =
+          opened.run(std::move(arrays), {gpu->stream, gpu->keepOutputs != 0});
       if (failed(outputs))
         return mlir::failure();
       reply.tensors = std::move(*outputs);
       return mlir::success();
     });
   });
+}
+
+void *ampReplyToDLPack(const AmpReply *reply, size_t index, int versioned) {
+  if (!reply || index >= reply->outputCount)
+    return nullptr;
+  const auto *tensor = std::get_if<rt::DeviceTensor>(
+      &static_cast<const Reply *>(reply)->tensors[index].tensor);
+  return tensor ? exportToDLPack(*tensor, versioned != 0) : nullptr;
 }
 
 const AmpReply *ampSessionDescribe(AmpSession *session) {

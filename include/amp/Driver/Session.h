@@ -3,6 +3,7 @@
 
 #include "amp/Driver/Driver.h"
 #include "amp/Formats/NumPy.h"
+#include "amp/Runtime/Backend.h"
 
 namespace amp {
 
@@ -34,6 +35,12 @@ struct SessionState {
   size_t compilations = 0;
 };
 
+/// An input or an output of a run, on the host or on the GPU.
+struct SessionArray {
+  std::string name;
+  rt::PlacedTensor tensor;
+};
+
 /// What a call had to say, as the tools would print it.
 struct SessionLog {
   std::string text;
@@ -48,8 +55,8 @@ public:
 
   /// Reads and checks the model, and opens the device. It comes first.
   virtual mlir::LogicalResult open() = 0;
-  virtual mlir::FailureOr<std::vector<NamedTensor>>
-  run(std::vector<NamedTensor> inputs) = 0;
+  virtual mlir::FailureOr<std::vector<SessionArray>>
+  run(std::vector<SessionArray> inputs, const rt::DeviceIo &io) = 0;
 
   virtual SessionState getState() const = 0;
   /// The diagnostics since the last time.

@@ -61,6 +61,19 @@ FailureOr<std::vector<TensorRef>> Program::run(ArrayRef<rt::Tensor> given) {
   return tensors;
 }
 
+FailureOr<std::vector<SessionArray>>
+Program::runPlaced(ArrayRef<rt::PlacedTensor> given, const rt::DeviceIo &io) {
+  auto results = executable->runPlaced(given, io);
+  if (!results.ok())
+    return job->error() << results.status().message();
+  std::vector<SessionArray> outputs;
+  for (auto [name, result] : llvm::zip(outputNames, *results))
+    if (llvm::none_of(outputs,
+                      [&](auto &output) { return output.name == name; }))
+      outputs.push_back({name, std::move(result)});
+  return outputs;
+}
+
 std::vector<NamedTensor>
 Program::nameOutputs(ArrayRef<TensorRef> results) const {
   std::vector<NamedTensor> outputs;

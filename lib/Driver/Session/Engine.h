@@ -5,7 +5,7 @@
 #include "Execute/Interpreter.h"
 #include "Samples.h"
 #include "Session/Staging.h"
-#include "amp/Runtime/Backend.h"
+#include "amp/Driver/Session.h"
 
 namespace amp {
 
@@ -17,6 +17,9 @@ public:
   mlir::LogicalResult load();
   /// Takes what bindSample gives for `inputs`.
   mlir::FailureOr<std::vector<TensorRef>> run(llvm::ArrayRef<rt::Tensor> given);
+  /// For one plan on the GPU, whose inputs and outputs may lie there too.
+  mlir::FailureOr<std::vector<SessionArray>>
+  runPlaced(llvm::ArrayRef<rt::PlacedTensor> given, const rt::DeviceIo &io);
   /// Names what `run` gave, leaving out what is no tensor, with a warning.
   std::vector<NamedTensor> nameOutputs(llvm::ArrayRef<TensorRef> results) const;
   /// The slower routes that the last run took.
@@ -56,6 +59,8 @@ public:
 
   /// The device that plans go to. It is opened once.
   mlir::FailureOr<rt::Backend *> openDevice();
+  /// Null unless that device is a GPU.
+  rt::Backend *getGpu() const { return cuda.get(); }
 
   /// Changes `function`, which must have been checked with its inputs' shapes.
   mlir::FailureOr<Program> compile(mlir::func::FuncOp function);

@@ -2,6 +2,7 @@
 
 #include "Session/DerivedWeights.h"
 #include "Session/Engine.h"
+#include "Session/PlacedRun.h"
 #include "Session/Timings.h"
 #include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/SpanKernel.h"
@@ -56,8 +57,8 @@ public:
   }
 
   LogicalResult open() override;
-  FailureOr<std::vector<NamedTensor>>
-  run(std::vector<NamedTensor> arrays) override;
+  FailureOr<std::vector<SessionArray>> run(std::vector<SessionArray> arrays,
+                                           const rt::DeviceIo &io) override;
   SessionState getState() const override;
   SessionLog takeLog() override;
 
@@ -89,6 +90,8 @@ private:
   /// The runs since one last found its shapes in the cache.
   size_t misses = 0;
   Timings timings;
+  /// The arrays on the GPU that went through the host in the last run.
+  std::vector<std::string> detours;
 };
 } // namespace
 
@@ -272,30 +275,29 @@ FailureOr<Specialization *> CachingSession::specialize(const Sample &sample,
   return &cache.front();
 }
 
-FailureOr<std::vector<NamedTensor>>
-CachingSession::run(std::vector<NamedTensor> arrays) {
-  Sample sample{options.path, std::move(arrays)};
-  FailureOr<Shapes> shapes = matchInputs(sample);
+FailureOr<std::vector<SessionArray>>
+CachingSession::run(std::vector<SessionArray> arrays, const rt::DeviceIo &io) {
+  detours.clear();
+  PlacedRun placed(job, engine.getGpu(), std::move(arrays), io);
+  if (failed(placed.checkDevice()))
+    return failure();
+  FailureOr<Shapes> shapes = matchInputs(placed.getShapes());
   if (failed(shapes))
     return failure();
   auto start = Timings::Clock::now();
-  FailureOr<Specialization *> ready = specialize(sample, std::move(*shapes));
-  if (failed(ready) ||
-      (entry && failed(checkIndices(job, sample, (*ready)->function))))
+  FailureOr<Specialization *> ready =
+      specialize(placed.getShapes(), std::move(*shapes));
+  if (failed(ready))
     return failure();
-  Program &program = *(*ready)->program;
-  FailureOr<std::vector<rt::Tensor>> bound =
-      bindSample(job, sample, program.inputs);
-  if (failed(bound))
-    return failure();
-  FailureOr<std::vector<TensorRef>> results = program.run(*bound);
+  FailureOr<std::vector<SessionArray>> results =
+      placed.run(*(*ready)->program, (*ready)->function, detours);
   if (failed(results))
     return failure();
   if (passing)
     timings.addInterpreted(start);
   else if (misses)
     timings.addCompiled(start);
-  return program.nameOutputs(*results);
+  return results;
 }
 
 SessionState CachingSession::getState() const {
@@ -310,6 +312,7 @@ SessionState CachingSession::getState() const {
   state.deviceName = program.getLastBackend().description();
   state.notes = last.notes;
   llvm::append_range(state.notes, program.getNotes());
+  llvm::append_range(state.notes, detours);
   return state;
 }
 
