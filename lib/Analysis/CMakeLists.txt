@@ -9,6 +9,7 @@ amp_mlir_library(AmpAnalysis
   Hazards/Digits.cpp
   Hazards/Epsilon.cpp
   Hazards/Hazards.cpp
+  Hazards/Lengths.cpp
   Hazards/Overflow.cpp
   Hazards/Sums.cpp
   Hazards/Updates.cpp

@@ -147,3 +147,21 @@ def test_a_lookalike_of_a_norm_has_no_bounds(nodes, tmp_path):
     convert(tmp_path, model, "--report", tmp_path / "r.json")
     last = json.loads((tmp_path / "r.json").read_text())["ops"][-1]
     assert (last["name"], last["bounds"]) == ("end", None)
+
+
+@pytest.mark.parametrize(("width", "frames"), [(64, 5), (1, 4)])
+def test_a_small_layer_that_gives_a_length_stays_wide(width, frames, tmp_path):
+    model = build(
+        """g (float[1,32] x) => (float[?,?] y) {
+        d = MatMul(x, D)  c = Ceil(d)  s = ReduceSum<keepdims=0>(c)  n = Cast<to=7>(s)
+        r = Range(zero, n, one)  rows = Mul(r, zero)
+        h = MatMul(x, A)  y = Gather(h, rows) }""",
+        D=np.full((32, 1), 0.12501, np.float32),
+        A=noise(32, width),
+        zero=np.int64(0),
+        one=np.int64(1),
+    )
+    result, said = convert(tmp_path, model)
+    # With half the FLOPs the layer goes low, where its weights round to 1/8.
+    assert ("98.4%" if frames == 5 else "100.0%") in said
+    assert len(run_f32(result, {"x": np.ones((1, 32), np.float32)})["y"]) == frames

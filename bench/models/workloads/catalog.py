@@ -29,13 +29,7 @@ WORKLOADS = {
         Workload("ssdlite", "SSDlite, partly seeded", "vision.export_ssdlite"),
         Workload("deeplab", "DeepLabV3, seeded head", "vision.export_deeplab"),
         Workload("efficientnet", "EfficientNet-B0", "vision.export_efficientnet"),
-        # The text encoder's rounding shifts the waveform's phase, by 2e-2 in all.
-        Workload(
-            "piper",
-            "piper, en_US-ljspeech-medium",
-            "voice.export_piper",
-            ("--deny=/enc_p/*",),
-        ),
+        Workload("piper", "piper, en_US-ljspeech-medium", "voice.export_piper"),
     ]
 }
 

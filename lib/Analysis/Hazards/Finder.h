@@ -24,6 +24,7 @@ public:
   void findMagnitude(mlir::Operation *op);
   // These look at all the ops, in order.
   void findUpdates(llvm::ArrayRef<mlir::Operation *> ops);
+  void findLengths(llvm::ArrayRef<mlir::Operation *> ops);
   void findScaledValues(llvm::ArrayRef<mlir::Operation *> ops);
 
   std::vector<Hazard> hazards;

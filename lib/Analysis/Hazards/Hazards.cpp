@@ -104,5 +104,6 @@ std::vector<Hazard> amp::findHazards(func::FuncOp function,
                     &HazardFinder::findMagnitude, &HazardFinder::findOffset})
     for (Operation *op : ops)
       (finder.*find)(op);
+  finder.findLengths(ops);
   return std::move(finder.hazards);
 }
