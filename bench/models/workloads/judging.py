@@ -46,7 +46,9 @@ def run_once(file: Path, feeds: Arrays) -> Arrays:
         return load_arrays(output)
 
 
-def measure_decoder(run: Callable[[Arrays], Arrays], first: Arrays, want: Arrays) -> float:
+def measure_decoder(
+    run: Callable[[Arrays], Arrays], first: Arrays, want: Arrays
+) -> float:
     """The worst error of any step's logits, and of the last cache.
 
     It reads the reference's tokens, since one other choice would end the comparison.

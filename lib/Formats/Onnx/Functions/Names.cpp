@@ -7,7 +7,10 @@ using namespace mlir;
 using namespace amp;
 using namespace amp::onnx_format;
 
-static std::string findFaultInBody(onnx::FunctionProto &function) {
+/// `wanted` has the outputs that some call takes. ONNX's own bodies declare
+/// optional ones that they do not produce.
+static std::string findFaultInBody(onnx::FunctionProto &function,
+                                   const llvm::StringSet<> &wanted) {
   llvm::StringSet<> inputs, results, outputs;
   for (const std::string &name : function.input())
     if (!name.empty() && !inputs.insert(name).second)
@@ -18,7 +21,7 @@ static std::string findFaultInBody(onnx::FunctionProto &function) {
           (inputs.contains(name) || !results.insert(name).second))
         return "defines the value '" + name + "' twice";
   for (const std::string &name : function.output()) {
-    if (!results.contains(name))
+    if (wanted.contains(name) && !results.contains(name))
       return "has the output '" + name + "', which none of its nodes produces";
     if (!outputs.insert(name).second)
       return "has two outputs called '" + name + "'";
@@ -40,11 +43,14 @@ static std::string findFaultInBody(onnx::FunctionProto &function) {
 }
 
 std::string onnx_format::findNameFault(InlinedCalls &calls) {
-  DenseSet<const onnx::FunctionProto *> called;
+  DenseMap<const onnx::FunctionProto *, llvm::StringSet<>> called;
   for (const InlinedCall &call : calls.calls) {
     const onnx::NodeProto &node = *call.site.node;
     const onnx::FunctionProto &function = *call.function;
-    called.insert(&function);
+    llvm::StringSet<> &wanted = called[&function];
+    for (auto [given, name] : llvm::zip(node.output(), function.output()))
+      if (!given.empty())
+        wanted.insert(name);
     auto describeExcess = [&](StringRef what, int given, int most) {
       return llvm::formatv("the call '{0}' has {1} {2}, but the function '{3}' "
                            "has {4}",
@@ -59,7 +65,8 @@ std::string onnx_format::findNameFault(InlinedCalls &calls) {
   }
   for (onnx::FunctionProto &function : calls.functions)
     if (called.contains(&function))
-      if (std::string fault = findFaultInBody(function); !fault.empty())
+      if (std::string fault = findFaultInBody(function, called[&function]);
+          !fault.empty())
         return "the function '" + function.name() + "' " + fault;
   return {};
 }
