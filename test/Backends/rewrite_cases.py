@@ -64,6 +64,43 @@ def attention_as_pytorch_exports_it(g: Graph) -> None:
     g("MatMul", y, g.weight(16, 8))
 
 
+def zero_hidden_rows(g: Graph, mask: str, tested: str) -> None:
+    """As scaled_dot_product_attention is read from a .pt2."""
+    scores = g("MatMul", g.x(2, 1, 4, 8, scale=0.3), swapped(g, g.x(2, 1, 6, 8)))
+    weights = g("Softmax", g("Add", scores, g("Where", mask, 0.0, -math.inf)))
+    greatest = g("ReduceMax", g.cast(tested, np.int32), [-1])
+    y = g("MatMul", weights, g.x(2, 1, 6, 8))
+    y = g("Where", g("Equal", greatest, np.int32(0)), 0.0, y)
+    g("MatMul", y, g.weight(8, 8))
+
+
+@leaves("kernel attention matmul")
+def attention_whose_hidden_rows_are_zeroed(g: Graph) -> None:
+    mask = padding(g, 2, 1, 4, 6)
+    zero_hidden_rows(g, mask, mask)
+
+
+@leaves("kernel kernel attention kernel matmul")
+def attention_whose_other_rows_are_zeroed(g: Graph) -> None:
+    mask = g.feed(np.tril(np.ones((4, 6), bool)))
+    zero_hidden_rows(g, mask, padding(g, 2, 1, 4, 6))
+
+
+@leaves("matmul attention kernel")
+def attention_with_the_batch_behind_the_sequence(g: Graph) -> None:
+    """As nn.MultiheadAttention is exported."""
+    packed = g("MatMul", g.x(5, 3, 16), g.weight(16, 48, scale=0.15))
+    query, key, value = (
+        g(
+            "Reshape",
+            g("Transpose", g("Reshape", part, [5, 6, 8]), perm=(1, 0, 2)),
+            [3, 2, 5, 8],
+        )
+        for part in g("Split", packed, axis=2, num_outputs=3, count=3)
+    )
+    g("MatMul", g("Softmax", g("MatMul", query, swapped(g, key))), value)
+
+
 @leaves("kernel attention kernel")
 def attention_with_a_filled_mask(g: Graph) -> None:
     scores = g("MatMul", g.x(2, 3, 4, 8), swapped(g, g.x(2, 3, 6, 8)))
@@ -185,6 +222,22 @@ def functions_that_are_nearly_gelu(g: Graph) -> None:
     g("Mul", g("Mul", x, g("Sub", 1.0, g("Erf", g("Div", x, 2**0.5)))), 0.5)
 
 
+@leaves("kernel", dtypes=("f32",))
+def powers_of_powers_under_a_tanh(g: Graph) -> None:
+    x = g("Sub", g.x(8, scale=0.1), 0.5)
+    for _ in range(14):
+        x = g("Pow", x, 3.0)
+    g("Tanh", g("Add", x, 0.5))
+
+
+@leaves("kernel kernel", dtypes=("f16",))
+def softmax_of_scores_too_fine_for_the_low_type(g: Graph) -> None:
+    x = g.feed(g.random.integers(0, 4, (3, 8)).astype(np.float32) + 1e4)
+    powers = g("Exp", g.cast(g("Sub", x, g("ReduceMax", x, [-1]))))
+    g("Div", powers, g("ReduceSum", powers, [-1]))
+    g.cast(x)
+
+
 @leaves(" ".join(["matmul"] * 4), " ".join(["matmul kernel"] * 4))
 def activations_of_mobile_networks(g: Graph) -> None:
     g("Clip", g("Mul", linear(g), 8.0), 0.0, 6.0)
@@ -203,6 +256,14 @@ def norms_written_out(g: Graph) -> None:
     for y in [centred, g.x(3, 40)]:
         variance = g("ReduceMean", g("Pow", y, 2.0), [-1])
         g("Mul", g("Div", y, g("Sqrt", g("Add", variance, 1e-3))), g.weight(40))
+
+
+@leaves("matmul matmul matmul matmul")
+def weights_read_in_several_ways(g: Graph) -> None:
+    weights = g.operand(g.weight(16, 16))
+    x = g("MatMul", g("MatMul", g.x(3, 16), weights), weights)
+    x = g("Gemm", x, weights, transB=1)
+    g("MatMul", x, g("Slice", weights, [0], [8], [1]))
 
 
 @leaves("matmul")

@@ -11,7 +11,6 @@ from cases import CASES, TOLERANCES, Case, write_case
 from rewrite_cases import REWRITES
 from runner import run_case
 
-
 PROFILE = ["--inputs", "random", "--device", "cpu", "--profile"]
 
 
@@ -49,6 +48,33 @@ def test_a_large_batch_is_convolved_in_parts(dtype, tmp_path):
 
     write_case("parts", Case(build, dtype, TOLERANCES[dtype]), tmp_path)
     assert run_case("amp-run", tmp_path, ["--device", "cpu", "--threads", "1"]) is None
+
+
+def test_a_kernel_writes_only_a_few_casts(tmp_path):
+    g = Graph(0, np.float32, np.float32)
+    x = g("Exp", g.x(8))
+    for _ in range(600):
+        g.cast(x, np.float16)
+    model, plan = tmp_path / "model.onnx", tmp_path / "a.plan"
+    onnx.save(g.model(), model)
+    run("amp-opt", model, "--repair-only", "--exact", "--target", "sm_80", "-o", plan)
+
+
+@pytest.mark.parametrize("pattern", ["scaled", "padded", "padded through"])
+def test_shared_weights_stay_shared(pattern, tmp_path):
+    g = Graph(0, np.float16, np.float16)
+    weights = g.weight(60, 60, 3, 3)
+    x, shared = g.x(1, 60, 2, 2), g.operand(weights)
+    for _ in range(40):
+        x = g("Conv", x, shared, pads=[1] * 4)
+        x = g("Mul", x, 0.5) if pattern == "scaled" else x
+        x = g("Tanh" if pattern == "padded through" else "Sin", x)
+    model, plan = tmp_path / "model.onnx", tmp_path / "a.plan"
+    onnx.save(g.model(), model)
+    run("amp-opt", model, "--repair-only", "--target", "sm_80", "-o", plan)
+    assert sum(file.stat().st_size for file in plan.iterdir()) < 8 * weights.nbytes
+    timed = json.loads(run("amp-run", model, *PROFILE, "--bench", "--json"))
+    assert timed["peak_bytes"] < 20 * weights.nbytes
 
 
 def test_a_profile_counts_bytes_and_flops(tmp_path):

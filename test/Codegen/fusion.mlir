@@ -84,3 +84,14 @@ func.func @no_work(%x: tensor<2x3xf32>)
   %0 = amp.reshape %x, %shape : (tensor<2x3xf32>, tensor<2xi64>) -> tensor<6x1xf32>
   return %x, %0, %shape, %shape : tensor<2x3xf32>, tensor<6x1xf32>, tensor<2xi64>, tensor<2xi64>
 }
+
+// Equal ops become one, whichever nodes of the source they are parts of.
+// CHECK-LABEL: plan @equal_parts
+// CHECK:      input 'input0'
+// CHECK-NEXT: kernel 'amp.softmax'
+// CHECK-NEXT: output
+func.func @equal_parts(%x: tensor<4x64xf32>) -> (tensor<4x64xf32>, tensor<4x64xf32>) {
+  %0 = amp.softmax %x {amp.part = 1 : i64} : (tensor<4x64xf32>) -> tensor<4x64xf32>
+  %1 = amp.softmax %x {amp.whole = 2 : i64} : (tensor<4x64xf32>) -> tensor<4x64xf32>
+  return %0, %1 : tensor<4x64xf32>, tensor<4x64xf32>
+}

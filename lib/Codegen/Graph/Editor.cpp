@@ -5,6 +5,8 @@
 #include "amp/Dialect/Names.h"
 #include "llvm/ADT/StringExtras.h"
 
+#include <cstring>
+
 using namespace mlir;
 
 namespace amp::codegen {
@@ -159,17 +161,24 @@ RankedTensorType withChannels(Value value, int64_t channels) {
   return RankedTensorType::get(shape, getElementType(value));
 }
 
-Value Editor::padFilter(Value filter, int64_t channels) {
+static Value padFilter(Value filter, int64_t channels) {
   RankedTensorType type = withChannels(filter, channels);
   ConstantBytes source = getBytes(getConstant(filter));
   size_t filters = type.getDimSize(0);
   size_t before = source.bytes.size() / filters;
   size_t after = before / getShape(filter)[1] * channels;
-  auto padded = std::make_shared<std::vector<char>>(filters * after);
+  std::vector<std::byte> padded(filters * after);
   for (size_t i = 0; i < filters; ++i)
-    llvm::copy(source.bytes.slice(i * before, before),
-               padded->data() + i * after);
-  return constant(makeElements(type, "padded_filter", {*padded, padded}));
+    std::memcpy(&padded[i * after], &source.bytes[i * before], before);
+  return Editor(filter.getDefiningOp())
+      .constant(type.getShape(), type.getElementType(), std::move(padded));
+}
+
+void FilterPadder::pad(ConvOp conv, int64_t channels) {
+  Value &filter = padded[{conv.getFilter(), channels}];
+  if (!filter)
+    filter = padFilter(conv.getFilter(), channels);
+  conv.getFilterMutable().set(filter);
 }
 
 } // namespace amp::codegen

@@ -51,10 +51,17 @@ public:
   Value expand(Value value, Shape shape);
   Value slice(Value value, int64_t axis, int64_t start, int64_t count);
 
-  /// A constant filter, with zeros for more input channels.
-  Value padFilter(Value filter, int64_t channels);
-
   static rt::Dims getCommonShape(mlir::ValueRange values);
+};
+
+/// Gives constant filters zeros for more input channels. Convolutions that
+/// share a filter share the padded one.
+class FilterPadder {
+public:
+  void pad(ConvOp conv, int64_t channels);
+
+private:
+  llvm::DenseMap<std::pair<Value, int64_t>, Value> padded;
 };
 
 mlir::RankedTensorType withShape(Value value, Shape shape);

@@ -70,7 +70,7 @@ void splitVariadic(Editor &b, Operation *op) {
 
 /// Tensor cores take low channels in eights. The zeros cost little, as they
 /// join the kernel that produces the input or makes it channels-last.
-void padChannels(Editor &b, ConvOp conv) {
+void padChannels(Editor &b, ConvOp conv, FilterPadder &padder) {
   Value input = conv.getInput();
   int64_t channels = getShape(input)[1];
   auto padded = static_cast<int64_t>(llvm::alignTo(channels, 8));
@@ -88,7 +88,7 @@ void padChannels(Editor &b, ConvOp conv) {
   pads[getRank(input) + 1] = padded - channels;
   conv.getInputMutable().set(
       b.make<PadOp>(withChannels(input, padded), {input, b.ints(pads)}));
-  conv.getFilterMutable().set(b.padFilter(conv.getFilter(), padded));
+  padder.pad(conv, padded);
 }
 
 } // namespace
@@ -125,6 +125,7 @@ void foldMeasures(func::FuncOp function) {
 void prepare(func::FuncOp function, const CodegenOptions &options) {
   constexpr int kFirstSmWithBF16 = 80;
   bool cuda = options.target.kind == rt::DeviceKind::Cuda;
+  FilterPadder padder;
   for (Operation &each : llvm::make_early_inc_range(function.front())) {
     Operation *op = &each;
     Editor b(op);
@@ -138,7 +139,7 @@ void prepare(func::FuncOp function, const CodegenOptions &options) {
           getElementType(op->getResult(0)).isBF16())
         widen(b, op);
       if (auto conv = dyn_cast<ConvOp>(op))
-        padChannels(b, conv);
+        padChannels(b, conv, padder);
     }
   }
 }

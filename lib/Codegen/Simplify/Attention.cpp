@@ -50,6 +50,7 @@ struct Mask {
 
 struct Match {
   MatmulOp first;
+  Value result;
   double scale = 1;
   /// From the last to be applied to the first.
   SmallVector<Mask> masks;
@@ -239,6 +240,62 @@ Value buildBias(Editor &b, ArrayRef<Mask> masks, Shape batch, int64_t keys) {
   return b.expand(bias, shape);
 }
 
+/// The same elements, before any broadcasts and widening casts.
+Value skipRepeats(Value value) {
+  while (value.getDefiningOp<ExpandOp>() || isWidening(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// Whether `bias` is -inf wherever `mask` is -inf, or false.
+bool isHiddenBy(Value bias, Value mask) {
+  while (bias != mask &&
+         isa_and_nonnull<CastOp, ExpandOp>(bias.getDefiningOp()) &&
+         getElementType(bias).isFloat())
+    bias = bias.getDefiningOp()->getOperand(0);
+  if (getElementType(mask).isFloat())
+    return bias == mask;
+  auto where = bias.getDefiningOp<WhereOp>();
+  return where && skipRepeats(where.getCondition()) == mask &&
+         getUniformReal(where.getRhs()) == -INFINITY;
+}
+
+/// The mask whose wholly hidden rows the condition picks, or null.
+Value findTestedMask(Value condition) {
+  auto equal = condition.getDefiningOp<EqualOp>();
+  if (!equal)
+    return {};
+  auto greatest = skipWidening(equal.getLhs()).getDefiningOp<ReduceMaxOp>();
+  if (!greatest || !greatest.getKeepdims() ||
+      getRowSpace(greatest).axes != rt::Dims{getRank(greatest.getInput()) - 1})
+    return {};
+  Value mask = skipRepeats(greatest.getInput());
+  std::optional<double> lowest = getUniformReal(equal.getRhs());
+  if (lowest == -INFINITY)
+    return mask;
+  auto cast = mask.getDefiningOp<CastOp>();
+  return lowest == 0.0 && cast && getElementType(cast.getInput()).isInteger(1)
+             ? skipRepeats(cast.getInput())
+             : Value();
+}
+
+/// The last value that the fused op stands for. In a .pt2, that is behind a
+/// select of zeros for the rows that are hidden whole, which it gives anyway.
+Value skipZeroing(Value result, ArrayRef<Mask> masks) {
+  Operation *user = getOnlyUser(result);
+  bool isCast = isa_and_nonnull<CastOp>(user) &&
+                getElementType(user->getResult(0)).isFloat();
+  Value kept = isCast ? user->getResult(0) : result;
+  auto where = dyn_cast_or_null<WhereOp>(getOnlyUser(kept));
+  if (!where || where.getType() != kept.getType() || masks.size() != 1 ||
+      masks.front().hides || masks.front().factor <= 0 ||
+      where.getRhs() != kept || getUniformReal(where.getLhs()) != 0.0)
+    return result;
+  Value mask = findTestedMask(where.getCondition());
+  return mask && isHiddenBy(masks.front().value, mask) ? where.getResult()
+                                                       : result;
+}
+
 /// The type that the result is narrowed to at once, or else its own.
 Type findResultType(Value result) {
   Operation *user = getOnlyUser(result);
@@ -294,8 +351,7 @@ bool replaceAttention(MatmulOp second, Match &match, Shape batch, Type type,
   b.setLoc(second.getLoc());
   Value result =
       b.reshape(b.transpose(fused, {0, 2, 1, 3}), getShape(second.getResult()));
-  second.getResult().replaceAllUsesWith(
-      b.cast(result, getElementType(second.getResult())));
+  match.result.replaceAllUsesWith(b.cast(result, getElementType(match.result)));
   return true;
 }
 
@@ -313,6 +369,7 @@ void recognise(MatmulOp second, rt::Target target) {
   if (!match || !isBatchedProduct(match->first) || !match->isClosed() ||
       !match->makeFillsAbsorbing())
     return;
+  match->result = skipZeroing(second.getResult(), match->masks);
   if (std::optional<rt::Dims> batch = match->findBatch())
     for (Type type : {findResultType(second.getResult()),
                       getElementType(second.getResult())})

@@ -75,8 +75,11 @@ Affine findAffine(const Layer &layer) {
     if (!takeIn(affine, user, layer))
       break;
     affine.ops.push_back(user);
-    if (getElementType(affine.getResult()) == layer.getType())
-      best = affine;
+    if (getElementType(affine.getResult()) != layer.getType())
+      continue;
+    best.scale = affine.scale;
+    best.shift = affine.shift;
+    llvm::append_range(best.ops, llvm::drop_begin(affine.ops, best.ops.size()));
   }
   return best;
 }
@@ -119,6 +122,12 @@ std::vector<float> scaleWeights(const Layer &layer, ArrayRef<double> scale) {
   return weights;
 }
 
+/// Scaled weights are a copy for each use, and an unrolled loop has many.
+bool isWidelyShared(const Layer &layer) {
+  constexpr unsigned kMostCopies = 8;
+  return layer.ops.front()->getOperand(1).hasNUsesOrMore(kMostCopies + 1);
+}
+
 void foldInto(const Layer &layer) {
   Affine affine = findAffine(layer);
   if (affine.ops.size() == layer.ops.size())
@@ -127,7 +136,7 @@ void foldInto(const Layer &layer) {
   bool shifts = llvm::any_of(affine.shift, [](double x) { return x != 0; });
   auto bias =
       narrowSafely(llvm::to_vector_of<float>(affine.shift), layer.getType());
-  if (!bias)
+  if (!bias || (scales && isWidelyShared(layer)))
     return;
   Editor b(affine.ops.back());
   b.nameAfter(affine.ops);

@@ -26,6 +26,13 @@ Polynomial multiply(const Polynomial &lhs, const Polynomial &rhs) {
 
 Polynomial makeNumber(double number) { return {{{0, 0}, number}}; }
 
+int getDegree(const Polynomial &polynomial) {
+  int degree = 0;
+  for (auto [ofX, ofAtom] : llvm::make_first_range(polynomial))
+    degree = std::max(degree, ofX + ofAtom);
+  return degree;
+}
+
 bool isArithmetic(Operation *op) {
   return isa_and_nonnull<AddOp, SubOp, MulOp, DivOp, PowOp, CastOp>(op) &&
          getElementType(op->getOperand(0)).isFloat() &&
@@ -55,7 +62,11 @@ struct Expander {
     if (!lhs || isa<CastOp>(op))
       return lhs;
     std::optional<Polynomial> rhs = expand(op->getOperand(1));
-    return rhs ? apply(op, *lhs, *rhs) : std::nullopt;
+    // No formula goes higher, and each power of a sum would triple its terms.
+    constexpr int kHighestDegree = 3;
+    if (!rhs || std::max(getDegree(*lhs), getDegree(*rhs)) > kHighestDegree)
+      return std::nullopt;
+    return apply(op, *lhs, *rhs);
   }
 
   static std::optional<Polynomial> apply(Operation *op, Polynomial lhs,
@@ -108,10 +119,16 @@ std::optional<Formula> findFormula(Operation *atom) {
   return std::nullopt;
 }
 
+/// The value in `type`, unless its own type is as wide.
+Value widenTo(Editor &b, Value value, Type type) {
+  return getByteWidth(getElementType(value)) < getByteWidth(type)
+             ? b.cast(value, type)
+             : value;
+}
+
 void replaceActivation(Value root, Value x, const Formula &formula) {
   Editor b(root.getDefiningOp());
-  if (getByteWidth(getElementType(x)) < getByteWidth(getElementType(root)))
-    x = b.cast(x, getElementType(root));
+  x = widenTo(b, x, getElementType(root));
   Value result =
       formula.approximate.empty()
           ? b.make<HardSwishOp>(x.getType(), x)
@@ -173,7 +190,8 @@ void recogniseSoftmax(DivOp div) {
         reduced && skipFloatCast(reduced) == skipFloatCast(sub.getLhs()))
       x = sub.getLhs();
   Editor b(div);
-  x = b.cast(x, getElementType(exp.getResult()));
+  // A narrower type need only have held the differences from the maximum.
+  x = widenTo(b, x, getElementType(exp.getResult()));
   div.getResult().replaceAllUsesWith(b.cast(b.make<SoftmaxOp>(x.getType(), x),
                                             getElementType(div.getResult())));
 }

@@ -45,15 +45,27 @@ public:
   void join(ArrayRef<Layer> layers) {
     int64_t outputs = 0;
     SmallVector<Operation *> ops;
-    std::vector<const void *> key;
     for (const Layer &layer : layers) {
       outputs += layer.getOutputCount();
       llvm::append_range(ops, layer.ops);
-      key.push_back(layer.weights.getAsOpaquePointer());
     }
     outputs = static_cast<int64_t>(llvm::alignTo(outputs, kTensorCoreGroup));
     Editor b(ops.front());
     b.nameAfter(ops);
+    Value whole = widen(b, layers, outputs);
+    int64_t start = 0;
+    for (const Layer &layer : layers) {
+      layer.getResult().replaceAllUsesWith(b.slice(
+          whole, layer.getChannelAxis(), start, layer.getOutputCount()));
+      start += layer.getOutputCount();
+    }
+  }
+
+  /// One layer with the outputs of them all, and then zeros.
+  Value widen(Editor &b, ArrayRef<Layer> layers, int64_t outputs) {
+    std::vector<const void *> key;
+    for (const Layer &layer : layers)
+      key.push_back(layer.weights.getAsOpaquePointer());
     ElementsAttr &weights = joined[{layers.front().outputAxis, key}];
     if (!weights)
       weights = getConstant(joinOutputs(b, layers, &Layer::weights, outputs));
@@ -61,13 +73,7 @@ public:
     if (llvm::any_of(layers,
                      [](const Layer &layer) { return bool(layer.bias); }))
       bias = joinOutputs(b, layers, &Layer::bias, outputs);
-    Value whole = layers.front().rebuild(b, b.constant(weights), bias);
-    int64_t start = 0;
-    for (const Layer &layer : layers) {
-      layer.getResult().replaceAllUsesWith(b.slice(
-          whole, layer.getChannelAxis(), start, layer.getOutputCount()));
-      start += layer.getOutputCount();
-    }
+    return layers.front().rebuild(b, b.constant(weights), bias);
   }
 
 private:
@@ -98,7 +104,7 @@ bool carriesPadding(Operation *op, const SetVector<Value> &inside) {
 
 /// Leaves the padding in place where an activation alone lies between the layer
 /// and convolutions, whose filters then ignore it.
-bool padThrough(const Layer &layer) {
+bool padThrough(const Layer &layer, Joiner &joiner, FilterPadder &padder) {
   SetVector<Value> inside;
   inside.insert(layer.getResult());
   for (size_t i = 0; i < inside.size(); ++i)
@@ -123,15 +129,11 @@ bool padThrough(const Layer &layer) {
       llvm::alignTo(layer.getOutputCount(), kTensorCoreGroup));
   Editor b(layer.ops.front());
   b.nameAfter(layer.ops);
-  Value weights = joinOutputs(b, layer, &Layer::weights, channels);
-  Value bias =
-      layer.bias ? joinOutputs(b, layer, &Layer::bias, channels) : Value();
-  layer.getResult().replaceAllUsesWith(layer.rebuild(b, weights, bias));
+  layer.getResult().replaceAllUsesWith(joiner.widen(b, layer, channels));
   for (Value value : llvm::drop_begin(inside))
     value.setType(withChannels(value, channels));
   for (ConvOp conv : readers)
-    conv.getFilterMutable().set(
-        Editor(conv).padFilter(conv.getFilter(), channels));
+    padder.pad(conv, channels);
   return true;
 }
 
@@ -157,13 +159,14 @@ void mergeProjections(Block &block) {
 
 void padOutputChannels(Block &block) {
   Joiner joiner;
+  FilterPadder padder;
   for (Operation *op : listOps(block)) {
     std::optional<Layer> layer = Layer::match(op);
     if (!layer || !isLow(layer->getType()) ||
         layer->getOutputCount() % kTensorCoreGroup == 0 ||
         (layer->isConv() && cast<ConvOp>(op).getGroup() != 1))
       continue;
-    if (layer->isConv() && padThrough(*layer))
+    if (layer->isConv() && padThrough(*layer, joiner, padder))
       continue;
     // Only a generated kernel drops the padding for free.
     if (llvm::none_of(layer->getResult().getUsers(), [](Operation *user) {

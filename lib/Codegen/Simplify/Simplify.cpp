@@ -1,5 +1,7 @@
 #include "Simplify/Simplify.h"
 
+#include "amp/Dialect/Names.h"
+
 using namespace mlir;
 
 namespace amp::codegen {
@@ -38,6 +40,10 @@ void sweep(Block &block) {
 } // namespace
 
 LogicalResult simplify(Block &block, rt::Target target) {
+  // These number the nodes of the source, and would keep equal ops apart.
+  for (Operation &op : block)
+    for (StringRef name : {kWholeAttr, kPartAttr})
+      op.removeDiscardableAttr(name);
   auto apply = [&](auto rewrite, auto... arguments) {
     rewrite(block, arguments...);
     sweep(block);

@@ -6,6 +6,13 @@ using namespace mlir;
 namespace amp::codegen {
 namespace {
 
+rt::Dims invert(ArrayRef<int64_t> order) {
+  rt::Dims inverse(order.size());
+  for (auto [position, axis] : llvm::enumerate(order))
+    inverse[axis] = static_cast<int64_t>(position);
+  return inverse;
+}
+
 /// A gather of consecutive constant indices is a slice, which costs no step.
 Value sliceInstead(Editor &b, GatherOp op) {
   ElementsAttr elements = getConstant(op.getIndices());
@@ -24,6 +31,35 @@ Value sliceInstead(Editor &b, GatherOp op) {
                    getShape(op.getResult()));
 }
 
+/// Where a reshape only splits the axes of transpose(reshape(x)), the first
+/// reshape can do that. Strides may then describe what they could not before.
+Value splitBeforeTranspose(Editor &b, Value input, Shape shape) {
+  auto transpose = input.getDefiningOp<TransposeOp>();
+  Operation *source =
+      transpose ? transpose.getInput().getDefiningOp() : nullptr;
+  if (!source || !isReshape(source) || std::ssize(shape) <= getRank(input))
+    return {};
+  // For each axis before the transpose, the axes of `shape` that it becomes.
+  SmallVector<rt::Dims> pieces(getRank(input));
+  int64_t next = 0;
+  for (auto [axis, size] : llvm::zip(getOrder(transpose), getShape(input))) {
+    int64_t covered = 1;
+    for (; covered < size && next < std::ssize(shape); ++next) {
+      covered *= shape[next];
+      pieces[axis].push_back(next);
+    }
+    if (covered != size)
+      return {};
+  }
+  if (next != std::ssize(shape))
+    return {};
+  rt::Dims axes;
+  for (const rt::Dims &piece : pieces)
+    llvm::append_range(axes, piece);
+  return b.transpose(b.reshape(transpose.getInput(), pick(shape, axes)),
+                     invert(axes));
+}
+
 Value mergeView(Editor &b, Operation *op) {
   Value input = op->getOperand(0), result = op->getResult(0);
   // Behind the view, the cast may meet one that undoes it.
@@ -39,6 +75,10 @@ Value mergeView(Editor &b, Operation *op) {
     return b.transpose(input, getOrder(transpose));
   if (auto gather = dyn_cast<GatherOp>(op))
     return sliceInstead(b, gather);
+  if (Value split = isReshape(op)
+                        ? splitBeforeTranspose(b, input, getShape(result))
+                        : Value())
+    return split;
   if (isReshape(op) ||
       (isa<ExpandOp, TileOp>(op) &&
        getCount(getShape(input)) == getCount(getShape(result))))
@@ -68,13 +108,6 @@ Value sinkBroadcasts(Editor &b, Operation *op) {
     return {};
   return b.expand(b.remake(op, withShape(result, shape), operands),
                   getShape(result));
-}
-
-rt::Dims invert(ArrayRef<int64_t> order) {
-  rt::Dims inverse(order.size());
-  for (auto [position, axis] : llvm::enumerate(order))
-    inverse[axis] = static_cast<int64_t>(position);
-  return inverse;
 }
 
 /// An NHWC model has transposes around each convolution. Moved behind the ops

@@ -17,20 +17,12 @@ std::string joinNames(ArrayRef<Operation *> ops) {
 }
 
 bool touchesLow(Operation *op) {
+  // A wide one is asked again for each of its parts.
+  if (isa<ConcatOp>(op))
+    return isLow(getElementType(op->getResult(0)));
   return llvm::any_of(getDataOperands(op), [](Value operand) {
     return isLow(getElementType(operand));
   });
-}
-
-/// Where an operand of a concat lies in its result.
-rt::View findPlace(OpOperand &part, rt::View whole) {
-  auto concat = cast<ConcatOp>(part.getOwner());
-  int64_t axis =
-      wrapAxis(static_cast<int64_t>(concat.getAxis()), concat.getResult());
-  for (Value before : concat->getOperands().take_front(part.getOperandNumber()))
-    whole.offset += getShape(before)[axis] * whole.strides[axis];
-  whole.dims = getShape(part.get());
-  return whole;
 }
 
 rt::Port makePort(std::string name, const rt::View &view) {
@@ -105,12 +97,30 @@ void PlanBuilder::addGroup(const Group &group) {
 }
 
 SmallVector<Value> PlanBuilder::findLoneCasts(Value value) {
+  // A kernel can take only so many pointers.
+  constexpr size_t kMostCasts = 4;
   SmallVector<Value> casts;
   for (Operation *user : value.getUsers())
-    if (isa<CastOp>(user) && partition.groups.contains(user->getResult(0)) &&
+    if (casts.size() < kMostCasts && isa<CastOp>(user) &&
+        partition.groups.contains(user->getResult(0)) &&
         layouts.lookup(user->getResult(0)) == layouts.lookup(value))
       casts.push_back(user->getResult(0));
   return casts;
+}
+
+rt::View PlanBuilder::findPlace(OpOperand &part, rt::View whole) {
+  auto concat = cast<ConcatOp>(part.getOwner());
+  int64_t axis =
+      wrapAxis(static_cast<int64_t>(concat.getAxis()), concat.getResult());
+  std::vector<int64_t> &starts = partStarts[concat];
+  if (starts.empty()) {
+    starts.push_back(0);
+    for (Value each : concat->getOperands())
+      starts.push_back(starts.back() + getShape(each)[axis]);
+  }
+  whole.offset += starts[part.getOperandNumber()] * whole.strides[axis];
+  whole.dims = getShape(part.get());
+  return whole;
 }
 
 std::optional<rt::View> PlanBuilder::placeInConcat(Value part, Layout layout) {

@@ -45,6 +45,8 @@ public:
 
 private:
   void addGroup(const Group &group);
+  /// Where an operand of a concat lies in its result.
+  rt::View findPlace(mlir::OpOperand &part, rt::View whole);
   /// Has a library call write its result where a concat wants it, if it can.
   std::optional<rt::View> placeInConcat(Value part, Layout layout);
   /// The casts of a value that would each be a kernel of their own.
@@ -61,6 +63,8 @@ private:
   /// The concats that have a slot already, and the parts that lie in one.
   llvm::DenseMap<Value, rt::View> concats;
   llvm::DenseMap<Value, Operation *> placed;
+  /// Where each part of a concat starts along its axis.
+  llvm::DenseMap<Operation *, std::vector<int64_t>> partStarts;
   /// What `copy` has made of each value.
   llvm::DenseMap<Value, std::vector<rt::View>> copies;
 };
