@@ -87,6 +87,13 @@ dnnl::memory DnnlTask::temporary(const dnnl::memory::desc &desc) {
   return array;
 }
 
+/// Steps that share weights, as those of an unrolled loop do, share this too.
+struct PackedConstant {
+  Rows stored, staged;
+  dnnl::memory::desc source;
+  dnnl::memory array;
+};
+
 dnnl::memory DnnlTask::prepareConstant(const DnnlOperand &operand,
                                        const dnnl::memory::desc &wanted) {
   const View &view = *operand.view;
@@ -94,7 +101,14 @@ dnnl::memory DnnlTask::prepareConstant(const DnnlOperand &operand,
   if (!stages && wanted == operand.desc)
     return {wanted, dnnlEngine(), memory.address(view, byteWidth(view.type))};
 
+  auto &packings = memory.packings(view);
+  for (const auto &known : packings)
+    if (known->stored == operand.stored && known->staged == operand.staged &&
+        known->source == operand.desc && known->array.get_desc() == wanted)
+      return known->array;
   dnnl::memory kept(wanted, dnnlEngine(), memory.allocate(sizeOf(wanted)));
+  packings.push_back(std::make_shared<PackedConstant>(
+      PackedConstant{operand.stored, operand.staged, operand.desc, kept}));
   if (wanted == operand.desc) {
     copyRows(operand.stored, memory.address(view), operand.staged,
              bytesOf(kept));

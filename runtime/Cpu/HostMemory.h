@@ -18,6 +18,8 @@ using AlignedBytes = std::unique_ptr<std::byte, AlignedDelete>;
 /// Uninitialised memory on a buffer's boundary. Throws std::bad_alloc.
 AlignedBytes allocateAligned(int64_t size);
 
+struct PackedConstant;
+
 /// Owns the arena and whatever else the steps keep. Its allocations throw.
 class HostMemory {
 public:
@@ -36,6 +38,11 @@ public:
   /// Memory that lives as long as this object.
   std::byte *allocate(int64_t size);
 
+  /// The forms that steps have given to the constant that starts at `view`.
+  std::vector<std::shared_ptr<PackedConstant>> &packings(const View &view) {
+    return packed[{view.buffer, view.offset}];
+  }
+
   /// Everything allocated, and the plan's constants.
   int64_t bytesHeld() const { return held; }
 
@@ -43,6 +50,9 @@ private:
   const Plan &plan;
   std::vector<AlignedBytes> blocks;
   std::map<BufferId, std::byte *> alignedCopies;
+  std::map<std::pair<BufferId, int64_t>,
+           std::vector<std::shared_ptr<PackedConstant>>>
+      packed;
   int64_t held = 0;
   std::byte *arena;
 };
