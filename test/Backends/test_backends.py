@@ -70,6 +70,10 @@ def test_ptx_assembles(cases, name, target, tmp_path):
     model, plan = cases / name / "model.onnx", tmp_path / "model.plan"
     run("amp-opt", model, "-o", plan, "--target", target, *conversion)
     ptx = plan / "kernels.ptx"
+    steps = json.loads((plan / "plan.json").read_text())["steps"]
+    if all(step["kind"] != "kernel" for step in steps):
+        assert not ptx.read_text()
+        return
     assert f".target {target}" in ptx.read_text()
     run("ptxas", f"-arch={target}", ptx, "-o", tmp_path / "kernels.cubin")
 
