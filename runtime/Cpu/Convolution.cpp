@@ -2,6 +2,7 @@
 #include "Cpu/DnnlTask.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace amp::rt::cpu {
 namespace {
@@ -27,7 +28,7 @@ DnnlOperand filterOperand(const ConvStep &step, DType type) {
 /// How many images to convolve at once. What is copied on the way in or out
 /// should still be in cache when it is read.
 int64_t chooseImages(const ConvStep &step, const HostMemory &memory) {
-  constexpr int64_t kCachedElementsPerThread = int64_t{256} * 1024;
+  constexpr int64_t kCachedElementsPerThread = int64_t{128} * 1024;
   int64_t batch = step.out.dims[0];
   if (memory.isConstant(step.input) || !memory.isConstant(step.filter) ||
       (step.bias && !memory.isConstant(*step.bias)))
@@ -43,11 +44,35 @@ int64_t chooseImages(const ConvStep &step, const HostMemory &memory) {
   return images;
 }
 
+/// Where each pixel depends on one pixel alone, every line of an image can
+/// count as an image, so that parts can be smaller than one.
+bool isPointwise(const ConvStep &step) {
+  auto isOne = [](int64_t size) { return size == 1; };
+  return std::all_of(step.filter.dims.begin() + 2, step.filter.dims.end(),
+                     isOne) &&
+         std::ranges::all_of(step.strides, isOne) &&
+         std::equal(step.input.dims.begin() + 2, step.input.dims.end(),
+                    step.out.dims.begin() + 2);
+}
+
+/// Leaves the step with its first part, and says how many there are.
+int64_t cutIntoParts(ConvStep &step, const HostMemory &memory) {
+  bool byLines = isPointwise(step);
+  for (View *view : {&step.input, &step.out})
+    if (byLines)
+      view->dims[0] *= std::exchange(view->dims[2], 1);
+  int64_t whole = step.out.dims[0], part = chooseImages(step, memory);
+  for (View *view : {&step.input, &step.out}) {
+    view->dims[0] = byLines ? 1 : part;
+    view->dims[2] = byLines ? part : view->dims[2];
+  }
+  return whole / part;
+}
+
 /// Null if oneDNN has nothing fast in a low `type`.
 std::unique_ptr<Task> tryType(ConvStep step, DType type, HostMemory &memory) {
-  int64_t batch = step.out.dims[0];
-  if (type != step.out.type || step.residual)
-    step.input.dims[0] = step.out.dims[0] = chooseImages(step, memory);
+  int64_t parts =
+      type != step.out.type || step.residual ? cutIntoParts(step, memory) : 1;
   DnnlOperand input = imageOperand(step.input, type);
   DnnlOperand filter = filterOperand(step, type);
   DnnlOperand out = imageOperand(step.out, type);
@@ -78,7 +103,7 @@ std::unique_ptr<Task> tryType(ConvStep step, DType type, HostMemory &memory) {
   if (bias)
     task->bindInput(DNNL_ARG_BIAS, *bias);
   task->bindOutput(out, step.residual ? &*step.residual : nullptr, out.stored);
-  task->repeat(batch / step.out.dims[0]);
+  task->repeat(parts);
   return task;
 }
 

@@ -45,6 +45,7 @@ def test_a_large_batch_is_convolved_in_parts(dtype, tmp_path):
     def build(g):
         x = g.x(6, 8, 80, 80)
         g("Add", g("Conv", x, g.weight(8, 8, 3, 3), g.weight(8), pads=[1] * 4), x)
+        g("Add", g("Conv", x, g.weight(8, 8, 1, 1), g.weight(8)), x)
 
     write_case("parts", Case(build, dtype, TOLERANCES[dtype]), tmp_path)
     assert run_case("amp-run", tmp_path, ["--device", "cpu", "--threads", "1"]) is None
