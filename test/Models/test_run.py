@@ -80,6 +80,7 @@ def test_cuda_without_a_gpu(name, dtype, sm, check_run, tmp_path, monkeypatch):
     np.savez(tmp_path / "in.npz", **feeds)
     want = run_session(open_session(export.file, optimize=True), feeds)
     monkeypatch.setenv("AMP_CUDA_LIBRARY_PATH", str(DOUBLE))
+    monkeypatch.setenv("AMP_CUDA_TUNE", "0")
     monkeypatch.setenv("AMP_DOUBLE_SM", str(sm))
     monkeypatch.setenv("AMP_DOUBLE_LOG", str(tmp_path / "log"))
     plan = compile_plan(feeds)

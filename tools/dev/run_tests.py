@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -43,6 +44,7 @@ SHARING_EXPORTS = ["test/Models", "test/Kit"]
 def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
     """Run a suite that writes JUnit XML to the path after `report_flag`."""
     counts: Counter[str] = Counter()
+    started = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
         # The CUDA double explains there every refusal that a test provokes.
@@ -55,7 +57,8 @@ def run_suite(name: str, command: list[str], report_flag: str) -> Counter[str]:
             env={"OMP_WAIT_POLICY": "passive", "AMP_CACHE_DIR": scratch, **os.environ},
         )
         said = done.stdout + (done.stderr if done.returncode else b"")
-        print(f"== {name}\n{said.decode(errors='replace')}", end="", flush=True)
+        title = f"== {name}, {time.monotonic() - started:.0f} s"
+        print(f"{title}\n{said.decode(errors='replace')}", end="", flush=True)
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
         for case in cases:
             marks = {child.tag for child in case}
