@@ -12,7 +12,7 @@ using namespace amp;
 namespace fs = std::filesystem;
 
 /// Follows links, so that writing through one keeps it.
-static fs::path resolve(StringRef path) {
+static fs::path resolvePath(StringRef path) {
   std::error_code problem;
   fs::path real =
       fs::weakly_canonical(fs::absolute(path.str(), problem), problem);
@@ -29,7 +29,7 @@ bool OutputFiles::isStream(StringRef path) {
 /// Whether writing `output` would replace `other`, or a folder that holds it.
 static bool replaces(StringRef output, StringRef other) {
   std::error_code ignored;
-  std::string a = resolve(output), b = resolve(other);
+  std::string a = resolvePath(output), b = resolvePath(other);
   return !OutputFiles::isStream(output) &&
          (a == b || b.starts_with(a + "/") || fs::equivalent(a, b, ignored));
 }
@@ -59,7 +59,7 @@ LogicalResult OutputFiles::declareOutput(StringRef path, bool isFolder) {
   std::error_code ignored;
   if (path.empty() || isStream(path))
     return success();
-  if (!fs::is_directory(resolve(path).parent_path(), ignored))
+  if (!fs::is_directory(resolvePath(path).parent_path(), ignored))
     return refuse(path, "its folder does not exist");
   if (!isFolder &&
       (path.ends_with("/") || fs::is_directory(path.str(), ignored)))
@@ -75,7 +75,7 @@ LogicalResult OutputFiles::declareOutput(StringRef path, bool isFolder) {
 }
 
 OutputFiles::Staged *OutputFiles::stage(StringRef path) {
-  Staged file{path.str(), resolve(path)};
+  Staged file{path.str(), resolvePath(path)};
   if (!isStream(path)) {
     std::error_code problem;
     file.folder = std::make_unique<StagingFolder>(

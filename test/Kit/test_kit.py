@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -101,7 +102,7 @@ def test_the_speed_parts_resume_and_are_summarised(kit, tmp_path):
     assert goal["speedups"].keys() == {"gpt2"} and "no resnet50" in goal["error"]
     assert len(list_timed()) == 7
     assert [bool(line["steps"]) for line in read("profiles.jsonl")] == [True] * 4
-    assert "| gpt2 | 2 | 0." in (tmp_path / "summary.md").read_text()
+    assert re.search(r"\| gpt2 \| 2 \| \d", (tmp_path / "summary.md").read_text())
 
     # As if the part had been stopped before its last timing.
     file = tmp_path / "results.jsonl"

@@ -59,14 +59,15 @@ def check_together(sources: list[str], flags: list[str], headers: list[str]) -> 
 
 
 def run_clang_tidy(files: list[str]) -> bool:
-    """Check the given sources a folder at a time, one process for each core."""
+    """Check the given sources a library at a time, one process for each core."""
     database = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
     groups: dict[str, tuple[list[str], list[str], list[str]]] = {}
     for name in files:
         if command := commands.get(ROOT / name):
             settings = read_command(command)
-            key = repr((Path(name).parent, settings))
+            folder = Path(name).parent.parts
+            key = repr((folder[:2] if folder[0] == "lib" else folder, settings))
             groups.setdefault(key, ([], *settings))[0].append(name)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(lambda job: check_together(*job), groups.values())))

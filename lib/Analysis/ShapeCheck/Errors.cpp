@@ -11,7 +11,7 @@ using namespace amp;
 using namespace amp::shape_check;
 
 /// Errors past these get no notes: each walks the history.
-static constexpr size_t kMostExplained = 100, kMostNamed = 3;
+static constexpr size_t kMostExplained = 100, kMostQuoted = 3;
 
 namespace {
 /// What other input shapes would do for a model that the given ones fail.
@@ -131,7 +131,7 @@ static Alternatives findAlternatives(const ShapeAnalysis &general,
     for (const Requirement &requirement : findRequirements(solver))
       if (llvm::any_of(requirement.sizes,
                        [&](unsigned size) { return moved.contains(size); }) &&
-          found.requirements.size() < kMostNamed)
+          found.requirements.size() < kMostQuoted)
         found.requirements.push_back(requirement.text);
   return found;
 }
@@ -210,9 +210,9 @@ void Reporter::advise(const ShapeError &error, InFlightDiagnostic &diagnostic) {
     if (const ShapeError &other = shapes.getErrors()[index];
         !isOnlyForTheseInputs(other) && covered.insert(index).second)
       others.push_back(describePlace(function, other));
-  if (size_t count = others.size(); count > kMostNamed + 1) {
-    others.resize(kMostNamed);
-    others.push_back(std::to_string(count - kMostNamed) + " more");
+  if (size_t count = others.size(); count > kMostQuoted + 1) {
+    others.resize(kMostQuoted);
+    others.push_back(std::to_string(count - kMostQuoted) + " more");
   }
   if (!others.empty())
     diagnostic.attachNote() << "the same cause breaks " << listAll(others);

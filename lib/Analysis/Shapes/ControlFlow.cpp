@@ -15,8 +15,8 @@ static constexpr int64_t kMostIterations = 64;
 static constexpr unsigned kMostFreshDepth = 3;
 
 /// What holds for both. Sets `changed` if that is less than `a` says.
-static ShapeFacts join(const ShapeFacts &a, const ShapeFacts &b,
-                       bool &changed) {
+static ShapeFacts joinFacts(const ShapeFacts &a, const ShapeFacts &b,
+                            bool &changed) {
   if (!a.shape)
     return {};
   if (!b.shape || a.shape->size() != b.shape->size()) {
@@ -178,7 +178,7 @@ bool ShapeAnalysis::followIterations(ShapeRule &rule, const Iteration &loop,
       if (isa<ScanOp>(rule.op))
         checkSteady(rule, "state " + Twine(index), known, next);
       bool changed = !known.shape && next.shape;
-      join(known, next, changed);
+      joinFacts(known, next, changed);
       auto show = [&](const ShapeFacts &facts) {
         return facts.shape ? symbols.format(*facts.shape) : "an unknown shape";
       };
@@ -205,7 +205,7 @@ void ShapeAnalysis::iterate(ShapeRule &rule, const Iteration &loop) {
   auto widen = [&](ValueRange values) {
     bool changed = false;
     for (auto [known, value] : llvm::zip(state, values))
-      known = join(known, get(value), changed);
+      known = joinFacts(known, get(value), changed);
     return changed;
   };
   // A deep loop goes on from what its last visit left. Finding again what
@@ -245,7 +245,7 @@ static ShapeFacts stack(const ShapeFacts &row, const Dim &count, int64_t axis) {
 }
 
 /// How often the body runs, if only the limit ends the loop.
-static Dim countTrips(LoopOp loop, const ShapeAnalysis &shapes) {
+static Dim findTripCount(LoopOp loop, const ShapeAnalysis &shapes) {
   Block &body = loop.getRegion().front();
   Value goesOn = body.getTerminator()->getOperand(0);
   while (auto copy = goesOn.getDefiningOp<IdentityOp>())
@@ -296,7 +296,7 @@ int64_t ShapeAnalysis::boundTrips(Operation *op) {
 void ShapeAnalysis::visitLoop(Operation *op) {
   auto loop = cast<LoopOp>(op);
   Block &body = loop.getRegion().front();
-  Dim trips = countTrips(loop, *this);
+  Dim trips = findTripCount(loop, *this);
   int64_t most = trips.isKnown() ? INT64_MAX : boundTrips(op);
   set(body.getArgument(0), getFactsOf(body.getArgument(0).getType()));
   ShapeFacts goesOn = getFactsOf(body.getArgument(1).getType());

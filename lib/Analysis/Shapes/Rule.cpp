@@ -6,9 +6,6 @@
 using namespace mlir;
 using namespace amp;
 
-/// A longer list of sizes describes no real tensor.
-static constexpr int64_t kMaxRank = 64;
-
 ShapeRule::ShapeRule(Operation *op, ShapeAnalysis &analysis)
     : op(op), symbols(analysis.symbols), results(op->getNumResults()),
       error{op}, analysis(analysis) {

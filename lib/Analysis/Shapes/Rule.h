@@ -9,6 +9,8 @@ namespace amp {
 
 /// Contents are followed for tensors of at most this many elements.
 inline constexpr int64_t kMaxContents = 64;
+/// A longer list of sizes describes no real tensor.
+inline constexpr int64_t kMaxRank = 64;
 
 using Index = llvm::SmallVector<int64_t>;
 

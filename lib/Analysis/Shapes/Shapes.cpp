@@ -10,7 +10,6 @@ using namespace amp;
 
 /// Keeps byte counts and offsets well within 64 bits.
 static constexpr int64_t kMaxElements = int64_t{1} << 48;
-static constexpr size_t kMaxRank = 64;
 
 std::optional<SmallVector<int64_t>> ShapeFacts::getStaticShape() const {
   if (!shape)
@@ -197,7 +196,7 @@ static void checkResultSizes(ShapeRule &rule) {
       rule.fail("would give a negative size: {0}", *result.shape);
       rule.survivesError = false;
     }
-    if (result.shape->size() > kMaxRank) {
+    if (std::ssize(*result.shape) > kMaxRank) {
       rule.fail("would give {0} axes, and the limit is {1}",
                 result.shape->size(), kMaxRank);
       rule.survivesError = false;

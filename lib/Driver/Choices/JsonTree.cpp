@@ -9,21 +9,20 @@
 
 using namespace mlir;
 using namespace amp;
-using Kind = JsonTree::Kind;
 
 std::string JsonTree::describe() const {
   switch (kind) {
-  case Kind::Null:
+  case JsonTree::Kind::Null:
     return "null";
-  case Kind::Boolean:
+  case JsonTree::Kind::Boolean:
     return truth ? "true" : "false";
-  case Kind::Number:
+  case JsonTree::Kind::Number:
     return "the number " + text;
-  case Kind::String:
+  case JsonTree::Kind::String:
     return "the string '" + text + "'";
-  case Kind::Array:
+  case JsonTree::Kind::Array:
     return "an array";
-  case Kind::Object:
+  case JsonTree::Kind::Object:
     return "an object";
   }
   llvm_unreachable("every kind is handled");
@@ -42,9 +41,9 @@ public:
     return std::move(open.front().tree.members.front());
   }
 
-  bool null() override { return add({Kind::Null}); }
+  bool null() override { return add({JsonTree::Kind::Null}); }
   bool boolean(bool value) override {
-    return add({.kind = Kind::Boolean, .truth = value});
+    return add({.kind = JsonTree::Kind::Boolean, .truth = value});
   }
   bool number_integer(number_integer_t value) override {
     return number_float(static_cast<double>(value), std::to_string(value));
@@ -53,14 +52,15 @@ public:
     return number_float(static_cast<double>(value), std::to_string(value));
   }
   bool number_float(double value, const std::string &spelling) override {
-    return add({.kind = Kind::Number, .number = value, .text = spelling});
+    return add(
+        {.kind = JsonTree::Kind::Number, .number = value, .text = spelling});
   }
   bool string(std::string &value) override {
-    return add({.kind = Kind::String, .text = value});
+    return add({.kind = JsonTree::Kind::String, .text = value});
   }
   bool binary(binary_t &) override { return false; }
-  bool start_object(size_t) override { return begin(Kind::Object); }
-  bool start_array(size_t) override { return begin(Kind::Array); }
+  bool start_object(size_t) override { return begin(JsonTree::Kind::Object); }
+  bool start_array(size_t) override { return begin(JsonTree::Kind::Array); }
   bool end_object() override { return end(); }
   bool end_array() override { return end(); }
 
@@ -118,7 +118,7 @@ private:
     return true;
   }
 
-  bool begin(Kind kind) {
+  bool begin(JsonTree::Kind kind) {
     // Destroying a tree recurses.
     static constexpr size_t kDeepest = 32;
     open.push_back({{kind, getLine()}});

@@ -170,7 +170,7 @@ LogicalResult CachingSession::open() {
 }
 
 /// "?x8", or "scalar".
-static std::string printShape(ArrayRef<int64_t> dims) {
+static std::string describeShape(ArrayRef<int64_t> dims) {
   auto sizes = llvm::map_to_vector(
       dims, [](int64_t size) { return size < 0 ? "?" : std::to_string(size); });
   return sizes.empty() ? "scalar" : llvm::join(sizes, "x");
@@ -193,7 +193,8 @@ FailureOr<Shapes> CachingSession::matchInputs(const Sample &sample) {
                failed(verifyCompatibleShape(*input.dims, array->dims))) {
       markAsShapeError(job.error())
           << "the input '" << input.name << "' must be "
-          << printShape(*input.dims) << ", but is " << printShape(array->dims);
+          << describeShape(*input.dims) << ", but is "
+          << describeShape(array->dims);
       fits = false;
     }
   }
