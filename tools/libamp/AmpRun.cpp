@@ -7,7 +7,7 @@ using namespace mlir;
 using namespace amp;
 
 namespace {
-struct Flags : ModelFlags {
+struct RunFlags : ModelFlags {
   Texts inputs =
       makeFlag<Texts>("inputs", "SAMPLES",
                       "An .npz file, NAME=file.npy, a folder, or 'random'");
@@ -32,7 +32,7 @@ struct Flags : ModelFlags {
 };
 } // namespace
 
-static LogicalResult readFlags(Flags &flags, RunOptions &options) {
+static LogicalResult readFlags(RunFlags &flags, RunOptions &options) {
   if (failed(flags.read(options)))
     return failure();
   options.inputs = flags.inputs;
@@ -81,7 +81,7 @@ static LogicalResult readFlags(Flags &flags, RunOptions &options) {
 
 int ampRunMain(int argc, char **argv) {
   return guard([&] {
-    static Flags flags;
+    static RunFlags flags;
     RunOptions options;
     if (failed(parseCommandLine(argc, argv,
                                 "Runs a model on CUDA or the CPU.\n")) ||
