@@ -70,13 +70,20 @@ def judge_outputs(errors: list[dict[str, float]]) -> list[Verdict]:
     return verdicts
 
 
-def add_threads(parser: argparse.ArgumentParser) -> None:
+def add_trial_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--threads",
         type=read_count,
         default=len(os.sched_getaffinity(0)),
         metavar="N",
         help="for every contender (default: every core)",
+    )
+    parser.add_argument(
+        "--rounds",
+        type=read_count,
+        default=3,
+        metavar="N",
+        help="take the median of up to this many (default: %(default)s)",
     )
 
 

@@ -55,14 +55,7 @@ class Case:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     catalog.add_selection(parser)
-    contenders.add_threads(parser)
-    parser.add_argument(
-        "--rounds",
-        type=catalog.read_count,
-        default=3,
-        metavar="N",
-        help="the most rounds for each model and batch (default: %(default)s)",
-    )
+    contenders.add_trial_options(parser)
     parser.add_argument(
         "--seconds",
         type=catalog.read_count,

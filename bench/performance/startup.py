@@ -17,14 +17,7 @@ Seconds = dict[tuple[str, str], float]  # by contender and state
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", choices=catalog.SUBJECTS, default="bert")
-    contenders.add_threads(parser)
-    parser.add_argument(
-        "--rounds",
-        type=catalog.read_count,
-        default=3,
-        metavar="N",
-        help="take the median of this many (default: %(default)s)",
-    )
+    contenders.add_trial_options(parser)
 
 
 def measure(trial: Trial, rounds: int) -> Seconds:
