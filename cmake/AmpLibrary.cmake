@@ -21,7 +21,7 @@ endfunction()
 # Code that includes MLIR spends its run time inside MLIR, so -O1 costs little and compiles
 # much faster.
 function(_amp_use_mlir name)
-  target_include_directories(${name} SYSTEM PUBLIC ${MLIR_INCLUDE_DIRS})
+  target_include_directories(${name} SYSTEM PUBLIC "$<BUILD_INTERFACE:${MLIR_INCLUDE_DIRS}>")
   target_compile_options(${name} PRIVATE
     $<$<CONFIG:>:-O1> "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endfunction()

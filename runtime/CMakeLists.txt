@@ -1,6 +1,4 @@
 find_package(dnnl REQUIRED CONFIG)
-# The OpenMP runtime that oneDNN links, which generated kernels share with it.
-find_library(AMP_GOMP gomp REQUIRED)
 find_program(AMP_CLANG clang HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 # amp_embed_ptx(TARGET SOURCE SYMBOL): adds the PTX of SOURCE to TARGET as a string.
@@ -73,5 +71,5 @@ target_include_directories(AmpRuntime PRIVATE .)
 # The disk cache tells builds apart by it.
 target_link_options(AmpRuntime INTERFACE -Wl,--build-id)
 target_link_libraries(AmpRuntime PRIVATE
-  AmpCudaHeaders DNNL::dnnl nlohmann_json::nlohmann_json Threads::Threads
-  ${AMP_GOMP} ${CMAKE_DL_LIBS})
+  $<BUILD_LOCAL_INTERFACE:AmpCudaHeaders> $<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>
+  DNNL::dnnl Threads::Threads amp::gomp ${CMAKE_DL_LIBS})

@@ -27,6 +27,7 @@ FIRST_TIER = [
     "test/Backends",
     "test/Bench",
     "test/Fuzz",
+    "test/Examples",
 ]
 # Each with the environment that it runs in.
 SECOND_TIER = {
