@@ -1,9 +1,10 @@
 # MLIR's archives ask for libLLVM.so, which holds every target (183 MB). Linking only the
-# static components that we use keeps the GPU kit small, and lets libamp.so hide them.
-foreach(library IN LISTS MLIR_ALL_LIBS)
-  get_target_property(links ${library} INTERFACE_LINK_LIBRARIES)
-  if(links)
-    list(TRANSFORM links REPLACE "^LLVM$" "LLVMSupport")
-    set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
+# static components that we use keeps the wheel small, and lets libamp.so hide them.
+get_property(_amp_libraries GLOBAL PROPERTY MLIR_ALL_LIBS)
+foreach(_amp_library IN LISTS _amp_libraries)
+  get_target_property(_amp_links ${_amp_library} INTERFACE_LINK_LIBRARIES)
+  if(_amp_links)
+    list(TRANSFORM _amp_links REPLACE "^LLVM$" "LLVMSupport")
+    set_target_properties(${_amp_library} PROPERTIES INTERFACE_LINK_LIBRARIES "${_amp_links}")
   endif()
 endforeach()

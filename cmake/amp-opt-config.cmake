@@ -1,7 +1,7 @@
 # find_package(amp-opt [COMPONENTS runtime passes driver])
 #
 #   always    amp::amp (the C API), amp::amp-opt and amp::amp-run
-#   runtime   amp::Runtime, which runs saved plans. It needs oneDNN.
+#   runtime   amp::Runtime, which runs saved plans. It needs oneDNN and zlib.
 #   passes    amp::Dialect, amp::Analysis and amp::Passes. They need MLIR 21.1.
 #   driver    those, and amp::Driver with the formats and code generation
 
@@ -16,6 +16,7 @@ endif()
 if(runtime IN_LIST _amp_parts)
   find_dependency(dnnl CONFIG)
   find_dependency(Threads)
+  find_dependency(ZLIB)
   include(${CMAKE_CURRENT_LIST_DIR}/AmpOpenMp.cmake)
   include(${CMAKE_CURRENT_LIST_DIR}/amp-runtime.cmake)
   set(amp-opt_runtime_FOUND TRUE)

@@ -41,6 +41,17 @@ Status checkPorts(const Plan &plan) {
   return {};
 }
 
+Status checkContents(const Plan &plan, const Checksums &saved,
+                     const std::filesystem::path &folder) {
+  Checksums found = Checksums::of(plan);
+  if (found.kernels == saved.kernels && found.weights == saved.weights)
+    return {};
+  auto file = found.kernels == saved.kernels ? kWeightsFile : kPtxFile;
+  return Status::error("cannot read '" + (folder / file).string() +
+                       "': it is damaged, or from another plan: its checksum "
+                       "is not the one in plan.json");
+}
+
 Expected<Plan> readPlan(const std::filesystem::path &folder) {
   std::filesystem::path jsonPath = folder / kJsonFile;
   Expected<std::string> json = readText(jsonPath);
@@ -55,6 +66,8 @@ Expected<Plan> readPlan(const std::filesystem::path &folder) {
   AMP_TRY(loadConstants(folder / kWeightsFile, parsed->constants, plan));
   AMP_TRY(verify(plan).within("cannot load '" + folder.string() + "'"));
   AMP_TRY(checkPorts(plan).within("cannot load '" + folder.string() + "'"));
+  if (parsed->checksums)
+    AMP_TRY(checkContents(plan, *parsed->checksums, folder));
   return std::move(plan);
 }
 

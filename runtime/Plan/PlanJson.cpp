@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <zlib.h>
 
 namespace amp::rt {
 namespace {
@@ -238,10 +239,11 @@ Expected<ParsedPlan> readPlan(const Json &json) {
   int64_t version = 0;
   AMP_TRY(readField(json, "version", version));
   if (version != kVersion)
-    return Status::error("the plan has version " + std::to_string(version) +
-                         ", but this build reads version " +
-                         std::to_string(kVersion) +
-                         "; compile the model again");
+    return Status::error(
+        "the plan has version " + std::to_string(version) +
+        ", but this build reads version " + std::to_string(kVersion) +
+        (version > kVersion ? "; upgrade amp-opt, or compile the model again"
+                            : "; compile the model again"));
 
   ParsedPlan parsed;
   parsed.plan.target.kind = DeviceKind::Cuda;
@@ -253,15 +255,36 @@ Expected<ParsedPlan> readPlan(const Json &json) {
     if (isConstant)
       parsed.constants.push_back(id);
   }
+  if (json.contains("crc32")) {
+    Checksums &sums = parsed.checksums.emplace();
+    AMP_TRY(readField(json["crc32"], "kernels", sums.kernels).within("crc32"));
+    AMP_TRY(readField(json["crc32"], "weights", sums.weights).within("crc32"));
+  }
   return parsed;
 }
 
+int64_t extendCrc(int64_t crc, const void *bytes, size_t size) {
+  return static_cast<int64_t>(
+      crc32_z(crc, static_cast<const Bytef *>(bytes), size));
+}
+
 } // namespace
+
+Checksums Checksums::of(const Plan &plan) {
+  Checksums sums{.kernels = extendCrc(0, plan.ptx.data(), plan.ptx.size())};
+  for (const Buffer &buffer : plan.buffers)
+    if (buffer.constant)
+      sums.weights =
+          extendCrc(sums.weights, buffer.constant.get(), buffer.size);
+  return sums;
+}
 
 std::string printPlanJson(const Plan &plan) {
   Json json = toJson(plan);
   json["format"] = kFormat;
   json["version"] = kVersion;
+  Checksums sums = Checksums::of(plan);
+  json["crc32"] = {{"kernels", sums.kernels}, {"weights", sums.weights}};
   // A model's names need not be valid UTF-8.
   return json.dump(1, ' ', /*ensure_ascii=*/false,
                    Json::error_handler_t::replace) +

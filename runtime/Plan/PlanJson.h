@@ -7,10 +7,19 @@ namespace amp::rt {
 
 std::string printPlanJson(const Plan &plan);
 
+/// CRC-32s of what the JSON does not hold.
+struct Checksums {
+  int64_t kernels = 0, weights = 0;
+
+  static Checksums of(const Plan &plan);
+};
+
 struct ParsedPlan {
   Plan plan;
   /// The buffers that are constants, and have yet to be given their bytes.
   std::vector<BufferId> constants;
+  /// A plan need not have them.
+  std::optional<Checksums> checksums;
 };
 
 /// Checks the version and the form. It does not verify the plan.
