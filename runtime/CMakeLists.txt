@@ -1,4 +1,5 @@
 find_package(dnnl REQUIRED CONFIG)
+find_package(ZLIB REQUIRED)
 find_program(AMP_CLANG clang HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 # amp_embed_ptx(TARGET SOURCE SYMBOL): adds the PTX of SOURCE to TARGET as a string.
@@ -17,6 +18,7 @@ endfunction()
 amp_library(AmpRuntime
   Convert.cpp
   DiskCache.cpp
+  Inventory.cpp
   Tensor.cpp
   Cpu/Attention.cpp
   Cpu/Convolution.cpp
@@ -72,4 +74,4 @@ target_include_directories(AmpRuntime PRIVATE .)
 target_link_options(AmpRuntime INTERFACE -Wl,--build-id)
 target_link_libraries(AmpRuntime PRIVATE
   $<BUILD_LOCAL_INTERFACE:AmpCudaHeaders> $<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>
-  DNNL::dnnl Threads::Threads amp::gomp ${CMAKE_DL_LIBS})
+  DNNL::dnnl Threads::Threads ZLIB::ZLIB amp::gomp ${CMAKE_DL_LIBS})

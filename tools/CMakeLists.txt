@@ -5,9 +5,10 @@ amp_mlir_library(AmpTools
   libamp/DLPack.cpp
   libamp/Session.cpp
   libamp/SessionJson.cpp
+  libamp/Version.cpp
   LINK AmpDriver MLIROptLib MLIRTransforms)
-set_source_files_properties(libamp/CommandLine.cpp PROPERTIES
-  COMPILE_DEFINITIONS AMP_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(libamp/Version.cpp PROPERTIES
+  COMPILE_DEFINITIONS "AMP_VERSION=\"${PROJECT_VERSION}\";AMP_ONNX_VERSION=\"${ONNX_VERSION}\"")
 
 # Everything links once, here.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libamp/exports.map)

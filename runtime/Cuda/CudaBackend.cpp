@@ -92,7 +92,7 @@ public:
   Target target() const override { return {DeviceKind::Cuda, device->sm}; }
 
   std::string description() const override {
-    return device->name + " (sm_" + std::to_string(device->sm) + ")";
+    return Card{device->ordinal(), device->name, device->sm}.describe();
   }
 
   Expected<std::unique_ptr<Executable>>

@@ -22,15 +22,7 @@ bool readSwitch(const char *name, bool otherwise) {
   return value && *value != '\0' ? std::string_view(value) != "0" : otherwise;
 }
 
-Expected<std::unique_ptr<Device>> Device::open(const DriverApi &driver) {
-  std::unique_ptr<Device> device(new Device(driver));
-  AMP_TRY(device->findCard());
-  AMP_TRY(device->openLibraries());
-  AMP_TRY(device->createHandles());
-  return device;
-}
-
-Status Device::findCard() {
+Expected<int> startDriver(const DriverApi &driver) {
   CUresult started = driver.cuInit(0);
   if (started == CUDA_ERROR_NO_DEVICE)
     return noGpu();
@@ -42,11 +34,15 @@ Status Device::findCard() {
   AMP_TRY(driver.check(driver.cuDeviceGetCount(&count), "counting GPUs"));
   if (count == 0)
     return noGpu();
+  return count;
+}
 
+Expected<Card> queryCard(const DriverApi &driver, int index) {
+  CUdevice card = 0;
   std::array<char, 256> text = {};
-  int major = 0, minor = 0, version = 0;
+  int major = 0, minor = 0;
   const std::string doing = "querying the GPU";
-  AMP_TRY(driver.check(driver.cuDeviceGet(&card, 0), doing));
+  AMP_TRY(driver.check(driver.cuDeviceGet(&card, index), doing));
   AMP_TRY(driver.check(
       driver.cuDeviceGetName(text.data(), text.size() - 1, card), doing));
   AMP_TRY(driver.check(
@@ -57,9 +53,32 @@ Status Device::findCard() {
       driver.cuDeviceGetAttribute(
           &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card),
       doing));
-  AMP_TRY(driver.check(driver.cuDriverGetVersion(&version), doing));
-  name = text.data();
-  sm = major * 10 + minor;
+  return Card{card, text.data(), major * 10 + minor};
+}
+
+std::string printCudaVersion(int version) {
+  return std::to_string(version / 1000) + "." +
+         std::to_string(version % 1000 / 10);
+}
+
+Expected<std::unique_ptr<Device>> Device::open(const DriverApi &driver) {
+  std::unique_ptr<Device> device(new Device(driver));
+  AMP_TRY(device->findCard());
+  AMP_TRY(device->openLibraries());
+  AMP_TRY(device->createHandles());
+  return device;
+}
+
+Status Device::findCard() {
+  AMP_TRY(startDriver(driver).status());
+  Expected<Card> first = queryCard(driver, 0);
+  AMP_TRY(first.status());
+  card = first->handle;
+  name = first->name;
+  sm = first->sm;
+  int version = 0;
+  AMP_TRY(
+      driver.check(driver.cuDriverGetVersion(&version), "querying the GPU"));
 
   // The card comes first, since no new driver would help an old one.
   if (sm < kOldestSm)
@@ -68,8 +87,7 @@ Status Device::findCard() {
                          ", and CUDA 13 needs sm_75 or later");
   if (version < kOldestDriver)
     return Status::error("the NVIDIA driver is too old: it supports CUDA " +
-                         std::to_string(version / 1000) + "." +
-                         std::to_string(version % 1000 / 10) +
+                         printCudaVersion(version) +
                          ", not 13.0; install driver 580 or later");
   return {};
 }

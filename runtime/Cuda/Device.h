@@ -23,6 +23,23 @@ inline void *toPointer(CUdeviceptr address) {
 /// An environment variable that is "0" for off, and anything else for on.
 bool readSwitch(const char *name, bool otherwise);
 
+/// Gives the number of GPUs, and fails if there is none.
+Expected<int> startDriver(const DriverApi &driver);
+
+struct Card {
+  CUdevice handle;
+  std::string name;
+  int sm;
+
+  std::string describe() const {
+    return name + " (sm_" + std::to_string(sm) + ")";
+  }
+};
+Expected<Card> queryCard(const DriverApi &driver, int index);
+
+/// "13.0" for 13000.
+std::string printCudaVersion(int version);
+
 class Device {
 public:
   /// The first GPU that CUDA_VISIBLE_DEVICES leaves.

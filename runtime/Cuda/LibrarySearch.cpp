@@ -25,7 +25,26 @@ std::vector<fs::path> splitFolders(const std::string &list) {
   return folders;
 }
 
-std::vector<fs::path> wheelFolders() {
+void addWheelFolders(const fs::path &packages, std::vector<fs::path> &folders) {
+  for (const char *package : {"cu13", "cudnn"})
+    folders.push_back(packages / "nvidia" / package / "lib");
+}
+
+/// Our own wheel puts this code in site-packages/amp_opt/lib.
+std::vector<fs::path> neighbourFolders() {
+  std::vector<fs::path> folders;
+  std::error_code error;
+  fs::path package =
+      fs::canonical(findFileOf(reinterpret_cast<void *>(&neighbourFolders)),
+                    error)
+          .parent_path()
+          .parent_path();
+  if (package.filename() == "amp_opt")
+    addWheelFolders(package.parent_path(), folders);
+  return folders;
+}
+
+std::vector<fs::path> activeFolders() {
   std::vector<fs::path> folders;
   for (const char *variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     fs::path prefix = environment(variable);
@@ -35,9 +54,7 @@ std::vector<fs::path> wheelFolders() {
     for (fs::directory_iterator entry(prefix / "lib", error);
          !error && entry != fs::directory_iterator(); entry.increment(error))
       if (entry->path().filename().string().starts_with("python3"))
-        for (const char *package : {"cu13", "cudnn"})
-          folders.push_back(entry->path() / "site-packages/nvidia" / package /
-                            "lib");
+        addWheelFolders(entry->path() / "site-packages", folders);
   }
   return folders;
 }
@@ -60,6 +77,11 @@ std::optional<fs::path> findFile(const std::vector<fs::path> &folders,
 
 } // namespace
 
+std::string findFileOf(const void *address) {
+  Dl_info found = {};
+  return dladdr(address, &found) && found.dli_fname ? found.dli_fname : "";
+}
+
 Expected<void *> openDriverLibrary(const std::string &name) {
   return openFile(
       findFile(splitFolders(environment("AMP_CUDA_LIBRARY_PATH")), name)
@@ -72,10 +94,15 @@ Expected<void *> openToolkitLibrary(const std::string &name) {
       return openFile(*file);
     return Status::error("it is not in AMP_CUDA_LIBRARY_PATH=" + list);
   }
+  // A framework in this process may have chosen already.
+  if (void *loaded = dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD))
+    return loaded;
+  if (std::optional<fs::path> file = findFile(neighbourFolders(), name))
+    return openFile(*file);
   Expected<void *> library = openFile(name);
   if (library.ok())
     return library;
-  if (std::optional<fs::path> file = findFile(wheelFolders(), name))
+  if (std::optional<fs::path> file = findFile(activeFolders(), name))
     return openFile(*file);
   return library;
 }

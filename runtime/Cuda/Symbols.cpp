@@ -29,10 +29,11 @@ struct Package {
   std::string title, file, requirements;
 
   Status unusable(const std::string &cause) const {
-    return Status::error("cannot load " + title + " (" + file + "): " + cause +
-                         "; install it with `pip install " + requirements +
-                         "` and activate that environment, or list its folder "
-                         "in AMP_CUDA_LIBRARY_PATH");
+    return Status::error(
+        "cannot load " + title + " (" + file + "): " + cause +
+        "; install it with `pip install " + requirements +
+        "` (amp-opt's extra `cuda`) and activate that environment, or list its "
+        "folder in AMP_CUDA_LIBRARY_PATH");
   }
 };
 
@@ -74,7 +75,7 @@ Expected<CudnnApi> CudnnApi::open() {
     return package.unusable(library.status().message());
   // cuDNN opens NVRTC by name, which succeeds from any folder once it is
   // loaded. Without it fewer fusions plan, and those run unfused.
-  (void)openToolkitLibrary("libnvrtc.so.13");
+  (void)openToolkitLibrary(kNvrtcFile);
   CudnnApi api;
   Resolver resolver{*library};
   AMP_CUDNN_SYMBOLS(AMP_RESOLVE)

@@ -84,6 +84,8 @@
 
 namespace amp::rt::cuda {
 
+inline constexpr const char *kNvrtcFile = "libnvrtc.so.13";
+
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define AMP_DECLARE_SYMBOL(name) decltype(&::name) name = nullptr;
 

@@ -1,6 +1,7 @@
 // amp-run: runs a model on CUDA or the CPU.
 
 #include "CommandLine.h"
+#include "Version.h"
 #include "amp/Driver/Tools.h"
 
 using namespace mlir;
@@ -16,6 +17,8 @@ struct RunFlags : ModelFlags {
   Text device =
       makeFlag<Text>("device", "auto|cpu|cuda",
                      "auto takes a GPU where there is one", cl::init("auto"));
+  Switch devices = makeFlag<Switch>(
+      "devices", "", "List the processors and NVIDIA libraries found");
   Switch convertFirst =
       makeFlag<Switch>("amp", "", "Convert to mixed precision first");
   Switch interpret = makeFlag<Switch>(
@@ -79,13 +82,25 @@ static LogicalResult readFlags(RunFlags &flags, RunOptions &options) {
   return success();
 }
 
+static ExitStatus listDevices(int argc) {
+  if (argc > 2 &&
+      failed(complain(
+          "--devices takes no model or other option; --device chooses one")))
+    return ExitStatus::BadCommandLine;
+  printDevices(llvm::outs());
+  return ExitStatus::Done;
+}
+
 int ampRunMain(int argc, char **argv) {
   return guard([&] {
     static RunFlags flags;
     RunOptions options;
-    if (failed(parseCommandLine(argc, argv,
-                                "Runs a model on CUDA or the CPU.\n")) ||
-        failed(readFlags(flags, options)))
+    if (failed(
+            parseCommandLine(argc, argv, "Runs a model on CUDA or the CPU.\n")))
+      return ExitStatus::BadCommandLine;
+    if (flags.devices)
+      return listDevices(argc);
+    if (failed(readFlags(flags, options)))
       return ExitStatus::BadCommandLine;
     return run(options);
   });

@@ -1,5 +1,6 @@
 #include "CommandLine.h"
 
+#include "Version.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <cmath>
@@ -19,8 +20,7 @@ LogicalResult amp::complain(const Twine &message) {
 }
 
 LogicalResult amp::parseCommandLine(int argc, char **argv, StringRef overview) {
-  cl::SetVersionPrinter(
-      [](raw_ostream &os) { os << "amp-opt " AMP_VERSION "\n"; });
+  cl::SetVersionPrinter(printVersion);
   for (auto &entry : cl::getRegisteredOptions()) {
     cl::Option &option = *entry.second;
     if (!llvm::is_contained(option.Categories, &getCategory()) &&
