@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.28)
-project(amp-opt VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS pyproject.toml version REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(amp-opt VERSION ${version} LANGUAGES C CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -53,7 +53,7 @@ def failures(results):
 def test_the_tools_take_only_glibc_from_outside(kit):
     libraries = {file.name for file in (kit / "lib").iterdir()}
     assert "libamp.so" in libraries
-    assert not any(name.startswith(("libcu", "libnv")) for name in libraries)
+    assert not any(name.startswith(("libamp-cu", "libamp-nv")) for name in libraries)
     for tool in ("amp-opt", "amp-run"):
         # Shows every folder that the loader tries, not only where it succeeds.
         trace = subprocess.run(
@@ -63,7 +63,7 @@ def test_the_tools_take_only_glibc_from_outside(kit):
             text=True,
             check=True,
         ).stderr
-        assert f"calling init: {kit}/bin/../lib/libstdc++" in trace
+        assert f"calling init: {kit}/bin/../lib/libamp-stdc++" in trace
         assert str(TOOLCHAIN) not in trace and str(BUILD) not in trace
 
 

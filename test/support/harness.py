@@ -17,8 +17,7 @@ def tool(*command, status=0, **options):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=900,
-        **options,
+        **{"timeout": 900} | options,
     )
     assert done.returncode == status, done.stderr
     return done

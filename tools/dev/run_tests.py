@@ -33,6 +33,7 @@ FIRST_TIER = [
 SECOND_TIER = {
     "test/Models": "frameworks",
     "test/Kit": "frameworks",
+    "test/Install": "frameworks",
     "test/TensorFlow/test_import_order.py": "tensorflow",
     "test/TensorFlow/Files": "tensorflow",
     "test/TensorFlow/Training": "tensorflow",

@@ -12,7 +12,10 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from relocate import RelocationError, copy_programs
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "wheel"))
+
+from bundle import BundleError
+from stage import stage_tools
 
 HERE = Path(__file__).resolve().parent
 BACKENDS = HERE.parents[1] / "test" / "Backends"
@@ -22,8 +25,8 @@ MAX_BYTES = 50_000_000
 CHUNK_BYTES = 32 << 20
 
 
-def stage(build: Path, kit: Path) -> None:
-    copy_programs([build / "bin" / "amp-opt", build / "bin" / "amp-run"], kit)
+def stage(kit: Path) -> None:
+    stage_tools(kit, kit / "licenses")
     shutil.copy(HERE / "run.py", kit)
     unused = shutil.ignore_patterns("__pycache__", "tensorflow")
     for package in (HERE / "kit", PACKAGE):
@@ -64,7 +67,7 @@ def main() -> None:
         output.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
             kit = Path(scratch).resolve() / NAME
-            stage(build, kit)
+            stage(kit)
             packed = compress(kit)
             size = f"{len(packed) / 1e6:.1f} MB"
             if len(packed) > MAX_BYTES:
@@ -72,7 +75,7 @@ def main() -> None:
             whole = Path(scratch) / "archive"
             whole.write_bytes(packed)
             whole.replace(output)
-    except (OSError, RelocationError) as error:
+    except (OSError, BundleError) as error:
         sys.exit(f"gpu-kit: {error}")
     print(f"{output} ({size})")
 

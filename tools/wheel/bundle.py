@@ -1,30 +1,42 @@
-"""Copies programs with their shared libraries, so that they run from anywhere."""
+"""Copies the tools with their libraries, so that they run on any Linux with glibc.
 
+The copies load into a process that has a libstdc++, protobuf or oneDNN of its own, so
+each library gets a private name. That is not enough for libstdc++: the loader merges
+some symbols of its two copies, and their locales then corrupt each other. So its
+symbols get private names too.
+"""
+
+import os
 import re
 import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-RUN_PATH = "$ORIGIN/../lib"
+TOOLS = ("amp-opt", "amp-run")
+# The wheel's tag in pyproject.toml and the sysroot in environment.yml say so too.
+OLDEST_GLIBC = (2, 34)
 GLIBC = re.compile(r"(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv))\.so\.\d+")
+NOWHERE = b"/nonexistent"
 NVIDIA = re.compile(r"lib(cuda|cublas|cudnn|nvrtc)")
 
 
-class RelocationError(Exception):
+class BundleError(Exception):
     pass
 
 
 def _run(*command: str | Path, env: dict[str, str] | None = None) -> str:
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise RelocationError(f"{command[0]} failed: {done.stderr.strip()}")
+        raise BundleError(f"{command[0]} failed: {done.stderr.strip()}")
     return done.stdout
 
 
-def libraries_of(program: Path) -> dict[str, Path]:
+def _find_libraries(program: Path) -> dict[str, Path]:
     """Where the loader finds each library outside glibc, in a bare environment."""
     listing = _run(program, env={"LD_TRACE_LOADED_OBJECTS": "1"})
     if missing := re.findall(r"(\S+) => not found", listing):
-        raise RelocationError(f"{program} cannot find {', '.join(missing)}")
+        raise BundleError(f"{program} cannot find {', '.join(missing)}")
     return {
         name: Path(path).resolve()
         for name, path in re.findall(r"(\S+) => (.+) \(0x", listing)
@@ -32,34 +44,66 @@ def libraries_of(program: Path) -> dict[str, Path]:
     }
 
 
-def _copy(source: Path, target: Path) -> None:
-    """Strips a file, and points a run path that names this machine at the kit."""
+def _make_private(name: str) -> str:
+    return name if name == "libamp.so" else name.replace("lib", "libamp-", 1)
+
+
+def _list_private_symbols(libstdcxx: Path) -> str:
+    """Old and new names, a pair to a line."""
+    listing = _run("llvm-nm", "--dynamic", "--defined-only", "-j", libstdcxx)
+    names = {line.partition("@")[0] for line in listing.splitlines()}
+    # The rest name its versions.
+    return "".join(f"{name} {name}.amp\n" for name in sorted(names) if name[0] == "_")
+
+
+def _forget_folders(file: Path) -> None:
+    """OpenSSL, for one, would read its settings from the machine's toolchain."""
+    data = file.read_bytes()
+    for variable in ("AMP_TOOLCHAIN", "AMP_BUILD_DIR"):
+        folder = os.fsencode(os.environ[variable])
+        # A shorter one could be other bytes by chance.
+        if len(folder) >= len(NOWHERE):
+            data = data.replace(folder, NOWHERE.ljust(len(folder), b"/"))
+    file.write_bytes(data)
+
+
+def _copy(source: Path, target: Path, symbols: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     _run("llvm-strip", "--strip-unneeded", source, "-o", target)
-    dynamic = _run("llvm-readelf", "--dynamic", target)
-    for old in set(re.findall(r"Library r(?:un)?path: \[(.*)\]", dynamic)):
-        if all(folder.startswith("$ORIGIN") for folder in old.split(":") if folder):
-            continue
-        before = old.encode() + b"\0"
-        if len(RUN_PATH) >= len(before):
-            raise RelocationError(f"the run path of {source} is too short to replace")
-        after = RUN_PATH.encode().ljust(len(before), b"\0")
-        target.write_bytes(target.read_bytes().replace(before, after, 1))
+
+    _run("patchelf", "--rename-dynamic-symbols", symbols, target)
+    flags = ["--set-rpath", "$ORIGIN/../lib"]
+    if target.parent.name == "lib":
+        flags += ["--set-soname", target.name]
+    for name in _run("patchelf", "--print-needed", target).split():
+        if not GLIBC.fullmatch(name):
+            flags += ["--replace-needed", name, _make_private(name)]
+    _run("patchelf", *flags, target)
+    _forget_folders(target)
+
+    versions = _run("llvm-readelf", "--version-info", target)
+    for major, minor in re.findall(r"GLIBC_(\d+)\.(\d+)", versions):
+        if (int(major), int(minor)) > OLDEST_GLIBC:
+            raise BundleError(f"{source} needs glibc {major}.{minor}, which is too new")
 
 
-def copy_programs(programs: list[Path], root: Path) -> None:
-    """Fills root/bin and root/lib, and checks that the copies load nothing else."""
-    libraries: dict[str, Path] = {}
-    for program in programs:
-        _copy(program, root / "bin" / program.name)
-        libraries |= libraries_of(program)
-    for name, source in libraries.items():
-        if NVIDIA.match(name):
-            raise RelocationError(f"{name} is linked, but must be opened at run time")
-        _copy(source, root / "lib" / name)
-    for program in programs:
-        copy = root / "bin" / program.name
-        for name, found in libraries_of(copy).items():
-            if found.parent != root / "lib":
-                raise RelocationError(f"{copy.name} still takes {name} from {found}")
-        _run(copy, "--help", env={})
+def bundle_tools(build: Path, root: Path) -> list[Path]:
+    """Fill root/bin and root/lib, and return the libraries that are not our own."""
+    programs = [build / "bin" / name for name in TOOLS]
+    libraries = {n: p for tool in programs for n, p in _find_libraries(tool).items()}
+    if linked := next(filter(NVIDIA.match, libraries), None):
+        raise BundleError(f"{linked} is linked, but must be opened at run time")
+    copies = {root / "lib" / _make_private(n): path for n, path in libraries.items()}
+    copies |= {root / "bin" / program.name: program for program in programs}
+    with tempfile.TemporaryDirectory() as scratch:
+        symbols = Path(scratch, "symbols")
+        symbols.write_text(_list_private_symbols(libraries["libstdc++.so.6"]))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda to: _copy(copies[to], to, symbols), copies))
+
+    for tool in TOOLS:
+        for name, found in _find_libraries(root / "bin" / tool).items():
+            if found.parent != root.resolve() / "lib":
+                raise BundleError(f"{tool} still takes {name} from {found}")
+        _run(root / "bin" / tool, "--help", env={"LD_BIND_NOW": "1"})
+    return [path for name, path in libraries.items() if name != "libamp.so"]
