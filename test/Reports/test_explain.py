@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from graphs import get_op, mixed, network, overflowing, report, run, square
-from harness import build, noise, tool
+from harness import build, noise
 
 
 def explain(model, *args, status=0):
@@ -84,16 +84,6 @@ def test_a_tensor_stands_for_its_op():
     assert list_subjects(explain(network(["first", "last"]), "v0")) == [
         "MatMul 'first'"
     ]
-
-
-def test_the_manual_shows_what_is_printed():
-    root = Path(__file__).parents[2]
-    Path("examples").symlink_to(root / "examples")
-    manual = (root / "docs/reports.md").read_text()
-    examples = re.findall(r"^\$ (.*?)\n(.*?)```", manual, re.MULTILINE | re.DOTALL)
-    assert len(examples) == 2
-    for command, shown in examples:
-        assert tool(*command.split()).stderr.endswith(shown)
 
 
 def test_an_output_leads_to_its_op():

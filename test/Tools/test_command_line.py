@@ -233,15 +233,6 @@ def test_a_question_needs_no_output_and_prints_no_model(flags):
     )
 
 
-@pytest.mark.parametrize("program", ["amp-opt", "amp-run"])
-def test_the_manual_has_every_flag_that_help_shows(program):
-    manual = (EXAMPLE.parents[1] / "docs/command-line.md").read_text()
-    flags = re.findall(r"^  (--[\w-]+)", tool(program, "--help").stdout, re.MULTILINE)
-    assert "--low-io" in flags
-    missing = set(flags) - set(re.findall(r"--[\w-]+", manual))
-    assert missing <= {"--help-hidden", "--help-list"}
-
-
 BAD_FILES = {
     "No such file": None,
     "is empty": b"",

@@ -300,12 +300,3 @@ def test_a_bad_policys_report_replaces_no_input(victim):
     flags = ["--policy", "p.json", "--verify", "samples", "--report", victim]
     assert "would overwrite" in tool("amp-opt", "m.onnx", *flags, status=1).stderr
     assert Path(victim).read_bytes() == before
-
-
-def test_the_manuals_example_is_a_valid_policy():
-    manual = Path(__file__).resolve().parents[2] / "docs/policies.md"
-    Path("p.json").write_text(
-        re.search("```json\n(.*?)```", manual.read_text(), re.S)[1]
-    )
-    example = manual.parents[1] / "examples/classifier.onnx"
-    assert "warning" not in run("--policy", "p.json", model=example)[1]

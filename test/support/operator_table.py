@@ -27,7 +27,7 @@ check is `./dev python -m pytest test/Backends/test_node_suite.py`.
 *Runs* is `plan` for the chosen device, and `host` for an op that runs \
 [between plans](runtime.md#models-that-no-single-plan-can-run). It is observed on one \
 test. *Tests* leaves out those that hold an operator's function body in its place. \
-Some [forms](runtime.md#what-cannot-run) of an operator that runs may be refused.
+Some [forms](limits.md#what-cannot-run) of an operator that runs may be refused.
 """
 # For the operators that no node test shows on plain tensors. Each gives `y`.
 SEQUENCE = "s = SplitToSequence (x) "

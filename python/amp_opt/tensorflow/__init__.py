@@ -1,6 +1,6 @@
 """Mixed precision for TensorFlow's training, and the shape check for Keras models.
 
-See docs/tensorflow-training.md.
+See docs/tensorflow.md.
 """
 
 from amp_opt.tensorflow._check import check

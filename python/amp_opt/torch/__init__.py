@@ -1,6 +1,6 @@
 """Mixed precision for PyTorch: a `torch.compile` backend, and the shape check.
 
-See docs/pytorch-training.md.
+See docs/pytorch.md.
 """
 
 from amp_opt.torch import _backend, _internals
