@@ -363,16 +363,6 @@ def test_a_report_that_cannot_be_written_stops_the_output():
     assert not Path("out.onnx").exists()
 
 
-def test_the_readme_shows_what_the_tools_do():
-    readme = (EXAMPLE.parents[1] / "README.md").read_text()
-    Path("examples").symlink_to(EXAMPLE.parent)
-    Path("build").mkdir()
-    commands = re.findall(r"^(?:\./dev |build/bin/)(amp-.*)", readme, re.MULTILINE)
-    said = [tool(*command.split()).stderr for command in commands]
-    assert len(said) == 4
-    assert f"```\n{said[0].splitlines()[0]}\n" in readme
-
-
 def test_the_summary_says_why_contractions_stay_wide():
     text = """g (float[1,1,4,4] x) => (float[1,1,4,4] y)
     { a = Conv(x, F)  b = Conv(a, F)  y = Hardmax(b) }"""

@@ -28,12 +28,15 @@ FIRST_TIER = [
     "test/Bench",
     "test/Fuzz",
     "test/Examples",
+    "test/Docs",
 ]
 # Each with the environment that it runs in.
 SECOND_TIER = {
     "test/Models": "frameworks",
     "test/Kit": "frameworks",
     "test/Install": "frameworks",
+    "test/Docs/with_torch.py": "frameworks",
+    "test/Docs/with_tensorflow.py": "tensorflow",
     "test/TensorFlow/test_import_order.py": "tensorflow",
     "test/TensorFlow/Files": "tensorflow",
     "test/TensorFlow/Training": "tensorflow",
