@@ -43,7 +43,7 @@ amp_mlir_library(AmpCodegen
   Targets/Optimize.cpp
   Targets/Ptx.cpp
   LINK
-  AmpDialect AmpRuntime
+  AmpDialect AmpRuntime MLIRDialectUtils
   MLIRArithToLLVM MLIRControlFlowToLLVM MLIRGPUToNVVMTransforms MLIRMathToLLVM
   MLIRMathTransforms MLIRSCFToControlFlow
   MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation

@@ -4,8 +4,8 @@
 #include "Plan/FileIo.h"
 #include "Plan/PlanJson.h"
 #include "Plan/Safetensors.h"
-#include "amp/Formats/Limits.h"
 #include "amp/Runtime/StrayFiles.h"
+#include "amp/Support/Limits.h"
 
 #include <set>
 

@@ -1,7 +1,7 @@
 #include "Plan/PlanJson.h"
 
 #include "Guard.h"
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 
 #include <algorithm>
 #include <cmath>

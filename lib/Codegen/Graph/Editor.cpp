@@ -1,5 +1,6 @@
 #include "Graph/Editor.h"
 
+#include "Graph/Naming.h"
 #include "Graph/OpKinds.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
@@ -39,12 +40,8 @@ rt::Dims Editor::getCommonShape(ValueRange values) {
 }
 
 void Editor::nameAfter(ArrayRef<Operation *> ops) {
-  SetVector<StringRef> names;
-  for (Operation *op : ops)
-    if (!getNodeName(op).empty())
-      names.insert(getNodeName(op));
-  if (!names.empty())
-    setLoc(locateNode(getContext(), llvm::join(names, ", "), std::nullopt));
+  if (std::string name = joinNames(ops, /*orTypes=*/false); !name.empty())
+    setLoc(locateNode(getContext(), name, std::nullopt));
 }
 
 Value Editor::remake(Operation *op, Type type, ValueRange operands) {

@@ -1,6 +1,7 @@
 #include "Graph/OpKinds.h"
 
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Parameters.h"
 
 using namespace mlir;
 
@@ -124,12 +125,6 @@ rt::Dims RowSpace::getReducedShape() const {
 
 int64_t RowSpace::getRowCount() const { return getCount(getReducedShape()); }
 
-static int64_t getIntAttribute(Operation *op, StringRef name,
-                               int64_t fallback) {
-  auto attribute = op->getAttrOfType<IntegerAttr>(name);
-  return attribute ? attribute.getInt() : fallback;
-}
-
 RowSpace getRowSpace(Operation *op) {
   Value input = op->getOperand(0);
   RowSpace space{getShape(input), {}};
@@ -144,13 +139,13 @@ RowSpace getRowSpace(Operation *op) {
         space.axes.push_back(wrapAxis(axis, input));
     llvm::sort(space.axes);
     space.axes.erase(llvm::unique(space.axes), space.axes.end());
-    if (space.axes.empty() && !getIntAttribute(op, "noop_with_empty_axes", 0))
+    if (space.axes.empty() && !Parameters(op).getInt("noop_with_empty_axes"))
       from(0);
   } else if (isa<GlobalMaxPoolOp, GlobalAveragePoolOp, InstanceNormOp>(op)) {
     from(2);
   } else if (getRank(input) > 0) {
     int64_t fallback = isa<ArgMaxOp, ArgMinOp>(op) ? 0 : -1;
-    int64_t axis = wrapAxis(getIntAttribute(op, "axis", fallback), input);
+    int64_t axis = wrapAxis(Parameters(op).getInt("axis", fallback), input);
     if (isa<LayerNormOp, RmsNormOp>(op) || op->hasAttr("flatten"))
       from(axis);
     else

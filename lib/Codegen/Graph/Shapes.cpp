@@ -1,15 +1,12 @@
 #include "Graph/Shapes.h"
 
+#include "amp/Support/Strides.h"
+
 #include <numeric>
 
 namespace amp::codegen {
 
-int64_t getCount(Shape shape) {
-  if (llvm::is_contained(shape, 0))
-    return 0;
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1},
-                         std::multiplies<>());
-}
+int64_t getCount(Shape shape) { return rt::elementCount(shape); }
 
 rt::Dims pick(Shape shape, ArrayRef<int64_t> axes) {
   rt::Dims picked;
@@ -86,13 +83,8 @@ bool isPacked(const rt::View &view, Layout layout) {
 }
 
 rt::View broadcast(rt::View view, Shape shape) {
-  rt::Dims strides(shape.size());
-  for (auto [to, size, from] :
-       llvm::zip(llvm::reverse(strides), llvm::reverse(view.dims),
-                 llvm::reverse(view.strides)))
-    to = size == 1 ? 0 : from;
+  view.strides = broadcastStrides(view.dims, view.strides, shape.size());
   view.dims = shape;
-  view.strides = std::move(strides);
   return view;
 }
 

@@ -1,17 +1,11 @@
 #include "Simplify/Simplify.h"
 #include "amp/Dialect/Constants.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
 namespace amp::codegen {
 namespace {
-
-rt::Dims invert(ArrayRef<int64_t> order) {
-  rt::Dims inverse(order.size());
-  for (auto [position, axis] : llvm::enumerate(order))
-    inverse[axis] = static_cast<int64_t>(position);
-  return inverse;
-}
 
 /// A gather of consecutive constant indices is a slice, which costs no step.
 Value sliceInstead(Editor &b, GatherOp op) {
@@ -57,7 +51,7 @@ Value splitBeforeTranspose(Editor &b, Value input, Shape shape) {
   for (const rt::Dims &piece : pieces)
     llvm::append_range(axes, piece);
   return b.transpose(b.reshape(transpose.getInput(), pick(shape, axes)),
-                     invert(axes));
+                     invertPermutationVector(axes));
 }
 
 Value mergeView(Editor &b, Operation *op) {
@@ -132,8 +126,8 @@ public:
     });
     if (found == op->getOperands().end())
       return {};
-    rt::Dims order = getOrder((*found).getDefiningOp<TransposeOp>()),
-             inverse = invert(order);
+    rt::Dims order = getOrder((*found).getDefiningOp<TransposeOp>());
+    SmallVector<int64_t> inverse = invertPermutationVector(order);
     SmallVector<Value> operands = op->getOperands();
     if (auto pad = dyn_cast<PadOp>(op)) {
       if (pad.getAxes() || *found != pad.getInput())

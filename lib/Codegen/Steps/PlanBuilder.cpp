@@ -1,5 +1,6 @@
 #include "Steps/PlanBuilder.h"
 
+#include "Graph/Naming.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "llvm/ADT/StringExtras.h"
@@ -8,13 +9,6 @@ using namespace mlir;
 
 namespace amp::codegen {
 namespace {
-
-std::string joinNames(ArrayRef<Operation *> ops) {
-  SetVector<StringRef> names;
-  for (Operation *op : ops)
-    names.insert(getNodeName(op).empty() ? getOpType(op) : getNodeName(op));
-  return llvm::join(names, ", ");
-}
 
 bool touchesLow(Operation *op) {
   // A wide one is asked again for each of its parts.
@@ -49,7 +43,7 @@ void PlanBuilder::build(func::FuncOp function) {
       if (found == partition.calls.end())
         continue;
       const LibraryCall &call = found->second;
-      rt::Step step{joinNames(call.ops), {}};
+      rt::Step step{joinNames(call.ops, /*orTypes=*/true), {}};
       if (isAttention(call.getContraction()))
         step.work = makeAttentionStep(*this, call);
       else if (isa<ConvOp>(call.getContraction()))
@@ -167,7 +161,8 @@ void PlanBuilder::addKernel(const Group &group, Value value,
   // Rows are read several times and written once at most.
   if (!spec.rowOps.empty())
     spec.layout = layouts.lookup(spec.rowOps.front()->getOperand(0));
-  rt::Step step{joinNames(group.ops), kernels.add(spec, storage)};
+  rt::Step step{joinNames(group.ops, /*orTypes=*/true),
+                kernels.add(spec, storage)};
   step.bytes = countBytes(out);
   countKernelWork(step, group, value, storage);
   for (const auto &[cast, view] : spec.casts) {

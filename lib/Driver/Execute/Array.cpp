@@ -4,6 +4,7 @@
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Geometry.h"
 #include "amp/Runtime/Threads.h"
+#include "amp/Support/Strides.h"
 
 #include <unistd.h>
 
@@ -154,13 +155,8 @@ Array reshape(const Array &array, Dims dims) {
 }
 
 Array broadcast(Array array, ArrayRef<int64_t> dims) {
-  Dims strides(dims.size());
-  for (auto [to, size, from] :
-       llvm::zip(llvm::reverse(strides), llvm::reverse(array.dims),
-                 llvm::reverse(array.strides)))
-    to = size == 1 ? 0 : from;
+  array.strides = broadcastStrides(array.dims, array.strides, dims.size());
   array.dims = dims;
-  array.strides = std::move(strides);
   return array;
 }
 

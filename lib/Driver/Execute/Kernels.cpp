@@ -1,6 +1,7 @@
 #include "Execute/Kernels.h"
 
 #include "amp/Runtime/Threads.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 #include <atomic>
 
@@ -182,10 +183,7 @@ Array Kernels::mapRows(const Formula &formula, Operands operands,
                });
   if (kernel.reduces())
     return result;
-  Dims inverse(order.size());
-  for (auto [position, axis] : llvm::enumerate(order))
-    inverse[axis] = static_cast<int64_t>(position);
-  return transpose(std::move(result), inverse);
+  return transpose(std::move(result), invertPermutationVector(order));
 }
 
 } // namespace amp::exec

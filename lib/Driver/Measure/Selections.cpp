@@ -4,6 +4,7 @@
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Parameters.h"
 
 using namespace mlir;
 using namespace amp;
@@ -104,10 +105,7 @@ std::vector<Selection> measure::findSelections(func::FuncOp function) {
 }
 
 static int64_t getTopKAxis(Operation *op, int64_t rank) {
-  auto parameters = op->getAttrOfType<DictionaryAttr>("parameters");
-  auto axis = (parameters ? parameters : op->getAttrDictionary())
-                  .getAs<IntegerAttr>("axis");
-  return ((axis ? axis.getInt() : -1) + rank) % rank;
+  return (Parameters(op).getInt("axis", -1) + rank) % rank;
 }
 
 void measure::imposeChoice(Operation *op, const TensorRef &indices,

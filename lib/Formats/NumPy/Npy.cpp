@@ -1,9 +1,9 @@
 #include "Npy.h"
 
 #include "NpyHeader.h"
-#include "amp/Formats/Limits.h"
 #include "amp/Formats/NumPy.h"
 #include "amp/Runtime/StrayFiles.h"
+#include "amp/Support/Limits.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,5 @@
 // A .npz file is a zip archive of .npy files.
+#include "../Zip.h"
 #include "Npy.h"
 #include "amp/Formats/NumPy.h"
 #include "amp/Runtime/StrayFiles.h"
@@ -6,9 +7,7 @@
 #include <array>
 #include <deque>
 #include <fstream>
-#include <memory>
 #include <set>
-#include <zip.h>
 
 namespace amp {
 namespace {
@@ -18,21 +17,13 @@ using rt::Status;
 
 constexpr std::string_view kSuffix = ".npy";
 
-struct ZipDeleter {
-  void operator()(zip_t *archive) const { zip_discard(archive); }
-  void operator()(zip_file_t *file) const { zip_fclose(file); }
-};
-using Archive = std::unique_ptr<zip_t, ZipDeleter>;
+using Archive = ZipOwned<zip_t>;
 
 Expected<Archive> openArchive(const std::filesystem::path &path, int flags) {
   int code = 0;
   if (zip_t *archive = zip_open(path.c_str(), flags, &code))
     return Archive(archive);
-  zip_error_t error;
-  zip_error_init_with_code(&error, code);
-  Status status = Status::error(zip_error_strerror(&error));
-  zip_error_fini(&error);
-  return status;
+  return Status::error(describeZipError(code));
 }
 
 /// Says what a file is when it does not even start as an archive does.
@@ -57,8 +48,7 @@ Status checkSignature(const std::filesystem::path &path) {
 
 Expected<rt::Tensor> readEntry(zip_t *archive, zip_int64_t index,
                                bool &isOtherKind) {
-  std::unique_ptr<zip_file_t, ZipDeleter> file(
-      zip_fopen_index(archive, index, 0));
+  ZipOwned<zip_file_t> file(zip_fopen_index(archive, index, 0));
   if (!file)
     return Status::error(zip_strerror(archive));
   return numpy::readArray(
@@ -125,21 +115,12 @@ Status addEntry(zip_t *archive, const std::string &name, std::string &preamble,
       archive, pieces.data(), tensor.data.empty() ? 1 : 2, 0);
   if (!source)
     return Status::error(zip_strerror(archive));
-  zip_int64_t index = zip_file_add(
-      archive, (name + std::string(kSuffix)).c_str(), source, ZIP_FL_ENC_GUESS);
-  if (index < 0) {
-    zip_source_free(source);
-    return Status::error(zip_error_code_zip(zip_get_error(archive)) ==
-                                 ZIP_ER_EXISTS
-                             ? "another array has the same name"
-                             : zip_strerror(archive));
-  }
-  // A fixed date, the first that zip can hold, makes equal arrays equal files.
-  constexpr zip_uint16_t kFirstDate = 1 << 5 | 1;
-  if (zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) != 0 ||
-      zip_file_set_dostime(archive, index, 0, kFirstDate, 0) != 0)
-    return Status::error(zip_strerror(archive));
-  return {};
+  if (addZipEntry(archive, name + std::string(kSuffix), source))
+    return {};
+  return Status::error(zip_error_code_zip(zip_get_error(archive)) ==
+                               ZIP_ER_EXISTS
+                           ? "another array has the same name"
+                           : zip_strerror(archive));
 }
 
 Status writeArchive(const std::filesystem::path &path,
@@ -162,12 +143,8 @@ Status writeArchive(const std::filesystem::path &path,
     AMP_TRY(addEntry(archive->get(), name, preambles.back(), tensor)
                 .within(context));
   }
-  // A successful close frees the archive, and a failed one does not.
-  zip_t *closing = archive->release();
-  if (zip_close(closing) == 0)
-    return {};
-  archive->reset(closing);
-  return Status::error(zip_strerror(closing));
+  return closeZip(*archive) ? Status()
+                            : Status::error(zip_strerror(archive->get()));
 }
 
 } // namespace

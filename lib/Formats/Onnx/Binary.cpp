@@ -1,8 +1,9 @@
 // Reads and writes a model as a binary message.
 
+#include "../Protobuf.h"
 #include "Encodings.h"
-#include "amp/Formats/Limits.h"
 #include "amp/Runtime/StrayFiles.h"
+#include "amp/Support/Limits.h"
 
 #include <fcntl.h>
 #include <filesystem>
@@ -115,15 +116,6 @@ struct Survey {
   int nesting = 0;
 };
 
-struct StreamAdapter : io::CopyingOutputStream {
-  explicit StreamAdapter(raw_ostream &stream) : stream(stream) {}
-  bool Write(const void *buffer, int size) override {
-    stream.write(static_cast<const char *>(buffer), size);
-    return true;
-  }
-  raw_ostream &stream;
-};
-
 struct InputFile {
   explicit InputFile(StringRef path)
       : stream(::open(path.str().c_str(), O_RDONLY | O_CLOEXEC), kBlockBytes) {
@@ -166,8 +158,8 @@ LogicalResult onnx_format::writeBinary(const onnx::ModelProto &model,
     return error()
            << "the result is over the 2 GB that one ONNX file can hold; "
               "save the model with external data first";
-  StreamAdapter adapter(os);
-  io::CopyingOutputStreamAdaptor output(&adapter, kBlockBytes);
+  StreamSink sink(os);
+  io::CopyingOutputStreamAdaptor output(&sink, kBlockBytes);
   io::CodedOutputStream coded(&output);
   model.SerializeWithCachedSizes(&coded);
   return success();

@@ -14,8 +14,10 @@ amp_mlir_library(AmpOnnx
   Opset.cpp
   Patcher.cpp
   Schemas.cpp
+  ShapeRule.cpp
   SourceLines.cpp
   TensorData.cpp
+  TensorWriter.cpp
   Text.cpp
   TypedOps.cpp
   PRECOMPILE <onnx/defs/schema.h>

@@ -148,6 +148,14 @@ onnx::TypeProto onnx_format::exportType(Type type) {
   return proto;
 }
 
+void onnx_format::annotate(onnx::ValueInfoProto &info, Type element) {
+  onnx::TypeProto *type = info.has_type() ? info.mutable_type() : nullptr;
+  if (type && type->has_sequence_type())
+    type = type->mutable_sequence_type()->mutable_elem_type();
+  if (type && type->has_tensor_type() && isPlainElement(element))
+    type->mutable_tensor_type()->set_elem_type(exportElement(element));
+}
+
 std::string onnx_format::spell(Type type) {
   if (auto opaque = dyn_cast<amp::OpaqueType>(type))
     return opaque.getDescription().str();

@@ -18,6 +18,8 @@ int32_t exportElement(mlir::Type element);
 
 mlir::Type importType(const onnx::TypeProto &type, mlir::MLIRContext *context);
 onnx::TypeProto exportType(mlir::Type type);
+/// Sets the element type of an annotated tensor or sequence, if it is plain.
+void annotate(onnx::ValueInfoProto &info, mlir::Type element);
 /// The type as schemas spell it: "tensor(float)", "seq(tensor(int64))".
 std::string spell(mlir::Type type);
 onnx::TypeProto parseSpelling(llvm::StringRef text);

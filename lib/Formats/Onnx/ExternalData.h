@@ -10,6 +10,13 @@
 
 namespace amp::onnx_format {
 
+/// A tensor of fewer bytes is kept in the message.
+inline constexpr size_t kSmallestExternal = 1024;
+
+inline bool liesOutside(const onnx::TensorProto &tensor) {
+  return tensor.data_location() == onnx::TensorProto::EXTERNAL;
+}
+
 /// The message keeps its references, and the bytes are read when they are
 /// needed.
 class ExternalData : public std::enable_shared_from_this<ExternalData> {
@@ -42,34 +49,6 @@ private:
   std::map<std::string, uint64_t> fileSizes;
   std::mutex mutex;
   std::string firstFault;
-};
-
-/// Puts tensors into a model that is being written. One that was external
-/// stays so, and a large new one is external if any is.
-class TensorWriter {
-public:
-  /// `data` is null if the model has no external data.
-  TensorWriter(ExternalData &source, llvm::raw_ostream *data)
-      : source(source), data(data) {}
-
-  /// Replaces the tensor's type and elements, and keeps the rest of it.
-  void store(mlir::ElementsAttr elements, onnx::TensorProto &tensor);
-  /// Copies the unchanged external tensors, and points all to `location`.
-  mlir::LogicalResult finish(onnx::ModelProto &model, llvm::StringRef location);
-
-private:
-  /// Bytes of the input, and the type that they are narrowed to, if any.
-  using Source = std::pair<ExternalData::Place, int32_t>;
-
-  uint64_t append(const ConstantReader &read, uint64_t size);
-  /// Tensors that share their bytes go on doing so.
-  uint64_t appendOnce(const Source &key, const ConstantReader &read,
-                      uint64_t size);
-
-  ExternalData &source;
-  llvm::raw_ostream *data;
-  std::vector<char> buffer;
-  std::map<Source, uint64_t> written;
 };
 
 } // namespace amp::onnx_format

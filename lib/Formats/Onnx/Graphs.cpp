@@ -10,14 +10,6 @@ std::string onnx_format::getLabel(const onnx::NodeProto &node) {
   return node.name();
 }
 
-std::string onnx_format::makeUnique(llvm::StringSet<> &taken,
-                                    const std::string &base) {
-  std::string name = base;
-  for (int count = 2; !taken.insert(name).second; ++count)
-    name = base + "_" + std::to_string(count);
-  return name;
-}
-
 std::vector<onnx::GraphProto *>
 onnx_format::getSubgraphs(onnx::NodeProto &node) {
   std::vector<onnx::GraphProto *> graphs;

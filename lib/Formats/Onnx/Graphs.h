@@ -1,6 +1,7 @@
 // Walks over ONNX's nested graphs.
 #pragma once
 
+#include "../UniqueNames.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -10,9 +11,6 @@ namespace amp::onnx_format {
 
 /// The node's name, or else that of its first output.
 std::string getLabel(const onnx::NodeProto &node);
-/// Takes `base`, or if that is taken, `base` with a number.
-std::string makeUnique(llvm::StringSet<> &taken, const std::string &base);
-
 /// The graphs in the node's attributes.
 std::vector<onnx::GraphProto *> getSubgraphs(onnx::NodeProto &node);
 /// Visits a graph and all that are nested in it.
@@ -28,5 +26,14 @@ void forEachCapture(onnx::NodeProto &node,
 /// converters leave them out of order. A cycle stays out of order, and the
 /// nodes before `first` stay where they are.
 void sortNodes(onnx::GraphProto &graph, int first = 0);
+
+template <typename Field, typename Predicate>
+void eraseIf(Field &field, Predicate shouldErase) {
+  // Moving pointers keeps the addresses that the records hold.
+  auto kept =
+      std::stable_partition(field.pointer_begin(), field.pointer_end(),
+                            [&](auto *item) { return !shouldErase(*item); });
+  field.erase(field.begin() + (kept - field.pointer_begin()), field.end());
+}
 
 } // namespace amp::onnx_format

@@ -2,7 +2,7 @@
 
 #include "Importer.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -176,12 +176,8 @@ LogicalResult Importer::run() {
     versions[getDomain(opset.domain())] =
         static_cast<int>(std::clamp<int64_t>(opset.version(), 0, INT_MAX));
   Location nowhere = builder.getUnknownLoc();
-  model.module = ModuleOp::create(nowhere);
-  builder.setInsertionPointToStart(model.module->getBody());
-  auto function = func::FuncOp::create(builder, nowhere, "main",
-                                       builder.getFunctionType({}, {}));
-  Block *block = function.addEntryBlock();
-  builder.setInsertionPointToStart(block);
+  func::FuncOp function = startModule(model, builder);
+  Block *block = &function.front();
 
   // Before IR version 4 every weight had to be an input; since then, that makes
   // it a default which callers may override.

@@ -1,6 +1,7 @@
 // Builds the amp dialect from a parsed model, one op for each node.
 #pragma once
 
+#include "../Importing.h"
 #include "Graphs.h"
 #include "Model.h"
 #include "Schemas.h"
@@ -11,12 +12,6 @@ namespace amp::onnx_format {
 
 inline llvm::StringRef getDomain(llvm::StringRef domain) {
   return domain == "ai.onnx" ? "" : domain;
-}
-
-inline mlir::Type withoutShape(mlir::Type type) {
-  return isa<mlir::TensorType>(type)
-             ? mlir::UnrankedTensorType::get(getElementType(type))
-             : type;
 }
 
 /// The names of one graph.

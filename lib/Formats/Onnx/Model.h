@@ -2,7 +2,7 @@
 #pragma once
 
 #include "Encodings.h"
-#include "ExternalData.h"
+#include "TensorWriter.h"
 #include "amp/Formats/Onnx.h"
 
 #include <onnx/onnx_pb.h>

@@ -19,15 +19,8 @@ namespace {
 class NameSet {
 public:
   explicit NameSet(size_t count) : hashes(count) {}
-  bool insert(StringRef name) {
-    return hashes.insert(llvm::xxh3_64bits(name) >> 1).second;
-  }
-  /// Takes `base`, or if that is taken, `base` with a number.
-  std::string take(const std::string &base) {
-    std::string name = base;
-    for (int count = 2; !insert(name); ++count)
-      name = base + "_" + std::to_string(count);
-    return name;
+  auto insert(StringRef name) {
+    return hashes.insert(llvm::xxh3_64bits(name) >> 1);
   }
 
 private:
@@ -98,23 +91,6 @@ static onnx::TensorProto &getValue(NodeProto &node) {
   if (!findAttribute(node, "value"))
     node.clear_attribute(); // value_float and the like can only hold f32.
   return *setAttribute(node, "value", onnx::AttributeProto::TENSOR).mutable_t();
-}
-
-template <typename Field, typename Predicate>
-static void eraseIf(Field &field, Predicate shouldErase) {
-  // Moving pointers keeps the addresses that the records hold.
-  auto kept =
-      std::stable_partition(field.pointer_begin(), field.pointer_end(),
-                            [&](auto *item) { return !shouldErase(*item); });
-  field.erase(field.begin() + (kept - field.pointer_begin()), field.end());
-}
-
-static void annotate(onnx::ValueInfoProto &info, Type element) {
-  onnx::TypeProto *type = info.has_type() ? info.mutable_type() : nullptr;
-  if (type && type->has_sequence_type())
-    type = type->mutable_sequence_type()->mutable_elem_type();
-  if (type && type->has_tensor_type() && isPlainElement(element))
-    type->mutable_tensor_type()->set_elem_type(exportElement(element));
 }
 
 void Patcher::applyEdits() {
@@ -204,7 +180,7 @@ void Patcher::collectNames() {
 }
 
 std::string Patcher::makeName(StringRef base, Type element) {
-  return valueNames.take(llvm::formatv("{0}_{1}", base, element));
+  return makeUnique(valueNames, llvm::formatv("{0}_{1}", base, element));
 }
 
 /// The model's outputs keep their names, so these pass to whichever values now
@@ -302,7 +278,7 @@ NodeProto &Patcher::addNode(GraphProto &graph, StringRef kind,
                             const std::string &result) {
   NodeProto &node = *graph.add_node();
   node.set_op_type(kind.str());
-  node.set_name(nodeNames.take(result + "/" + kind.str()));
+  node.set_name(makeUnique(nodeNames, result + "/" + kind.str()));
   node.add_output(result);
   return node;
 }

@@ -1,7 +1,7 @@
 #include "TensorData.h"
 
 #include "amp/Dialect/ConstantStreams.h"
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 
 using namespace mlir;
 using namespace amp;

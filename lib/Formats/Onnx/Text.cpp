@@ -1,5 +1,6 @@
 // Reads and writes a model as text.
 
+#include "../Protobuf.h"
 #include "Encodings.h"
 #include "Graphs.h"
 #include "TensorData.h"
@@ -7,7 +8,6 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/json/json.h>
 #include <google/protobuf/text_format.h>
 #include <onnx/defs/parser.h>
@@ -58,17 +58,6 @@ static bool nestsTooDeeply(StringRef text) {
   return depth > kMessageDepth;
 }
 
-namespace {
-struct FirstComplaint : proto::io::ErrorCollector {
-  void RecordError(int line, proto::io::ColumnNumber,
-                   absl::string_view message) override {
-    if (text.empty())
-      text = "line " + std::to_string(line + 1) + ": " + std::string(message);
-  }
-  std::string text;
-};
-} // namespace
-
 /// What is wrong with the text, or empty.
 static std::string parse(StringRef text, Encoding encoding,
                          onnx::ModelProto &model) {
@@ -78,13 +67,15 @@ static std::string parse(StringRef text, Encoding encoding,
             .message());
   if (encoding == Encoding::ProtoText) {
     proto::TextFormat::Parser parser;
-    FirstComplaint first;
+    FirstError first;
     parser.RecordErrorsTo(&first);
     parser.SetRecursionLimit(kMessageDepth);
-    if (!parser.ParseFromString(std::string_view(text), &model) &&
+    if (parser.ParseFromString(std::string_view(text), &model) &&
         first.text.empty())
-      return "it does not parse";
-    return first.text;
+      return "";
+    return first.text.empty()
+               ? "it does not parse"
+               : "line " + std::to_string(first.line) + ": " + first.text;
   }
   if (nestsTooDeeply(text))
     return "its brackets nest too deeply";

@@ -1,6 +1,6 @@
 #include "Body.h"
 
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 
 using namespace mlir;
 

@@ -35,5 +35,6 @@ amp_mlir_library(AmpTensorFlow
   ShapeRule.cpp
   SourceLines.cpp
   Variables.cpp
+  Write.cpp
   PRECOMPILE <amp/Formats/TensorFlow/Schema.pb.h>
   LINK AmpAnalysis AmpEdits AmpImport AmpTensorFlowSchema absl::crc32c)

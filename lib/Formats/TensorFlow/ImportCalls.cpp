@@ -2,16 +2,12 @@
 
 #include "Importer.h"
 
+#include "../Importing.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
 namespace amp::tf {
-
-static Type withoutShape(Type type) {
-  return isa<TensorType>(type) ? UnrankedTensorType::get(getElementType(type))
-                               : type;
-}
 
 static SmallVector<Value> getSources(ArrayRef<Use *> uses) {
   return llvm::map_to_vector(uses, [](const Use *use) { return use->source; });

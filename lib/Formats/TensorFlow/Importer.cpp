@@ -2,6 +2,7 @@
 
 #include "Importer.h"
 
+#include "../Importing.h"
 #include "amp/Analysis/NameMatching.h"
 #include "amp/Dialect/Constants.h"
 #include "mlir/IR/Verifier.h"
@@ -243,13 +244,7 @@ void Importer::numberAll() {
 
 LogicalResult Importer::run(const TensorFlowOptions &options) {
   Location nowhere = builder.getUnknownLoc();
-  model.module = ModuleOp::create(nowhere);
-  model.module.get()->setAttr(kFormatAttr,
-                              builder.getStringAttr(kTensorFlowFormat));
-  builder.setInsertionPointToStart(model.module->getBody());
-  function = func::FuncOp::create(builder, nowhere, "main",
-                                  builder.getFunctionType({}, {}));
-  builder.setInsertionPointToStart(function.addEntryBlock());
+  function = startModule(model, builder, kTensorFlowFormat);
   lines = findSourceLines(model.meta->graph_def().debug_info());
 
   Instance &top = addInstance(*model.graph);

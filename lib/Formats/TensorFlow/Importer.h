@@ -4,7 +4,7 @@
 #include "Frames.h"
 #include "Lowering.h"
 #include "Model.h"
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 
 namespace amp::tf {
 

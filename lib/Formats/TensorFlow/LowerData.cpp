@@ -2,6 +2,7 @@
 
 #include "Lowering.h"
 #include "amp/Dialect/Names.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
@@ -82,15 +83,13 @@ static Values lowerBlocks(Lowering &n) {
         return size < 1 || size > INT16_MAX;
       }))
     return {};
-  Ints order, inverse(rank + count);
+  Ints order;
   for (int64_t i = 0; i < count; ++i)
     order.push_back(2 * i + 2);
   order.push_back(0);
   for (int64_t i = 0; i < count; ++i)
     order.push_back(2 * i + 1);
   llvm::append_range(order, llvm::seq(2 * count + 1, rank + count));
-  for (auto [to, from] : llvm::enumerate(order))
-    inverse[from] = static_cast<int64_t>(to);
 
   Value pads = flattenPairs(n, n.in(2)), block = n.ints(*blocks);
   Value axes = n.ints(llvm::to_vector(llvm::seq<int64_t>(1, count + 1)));
@@ -99,8 +98,9 @@ static Values lowerBlocks(Lowering &n) {
   if (n.node.op() == "BatchToSpaceND") {
     Value rows = n.measure(n.in(0), 1, count + 1);
     batch = n.make("div", {batch, volume});
-    Value x = n.transpose(
-        n.reshape(n.in(0), n.concat({block, batch, rows, rest})), inverse);
+    Value x =
+        n.transpose(n.reshape(n.in(0), n.concat({block, batch, rows, rest})),
+                    invertPermutationVector(order));
     x = n.reshape(x, n.concat({batch, n.make("mul", {rows, block}), rest}));
     return {n.make("pad", {x, n.make("neg", pads), {}, axes})};
   }
@@ -231,13 +231,12 @@ void addDataLowerers(Lowerers &all) {
     return {n.transpose(n.in(0), *order)};
   };
   all["InvertPermutation"] = [](Lowering &n) -> Values {
-    Ints order = n.readInts(0).value_or(Ints{-1}),
-         inverse = llvm::to_vector(llvm::seq<int64_t>(std::ssize(order)));
-    if (!std::ranges::is_permutation(order, inverse))
+    Ints order = n.readInts(0).value_or(Ints{-1});
+    if (!std::ranges::is_permutation(
+            order, llvm::to_vector(llvm::seq(std::ssize(order)))))
       return {};
-    llvm::sort(inverse,
-               [&](int64_t a, int64_t b) { return order[a] < order[b]; });
-    return {n.make("cast", n.ints(inverse), {}, n.getOutput())};
+    return {n.make("cast", n.ints(invertPermutationVector(order)), {},
+                   n.getOutput())};
   };
   all["Fill"] = [](Lowering &n) -> Values {
     return {n.make("expand", {n.in(1), n.in(0)})};

@@ -1,5 +1,6 @@
 // Pointwise ops and reductions.
 
+#include "../Formulas.h"
 #include "Lowering.h"
 
 using namespace mlir;
@@ -23,18 +24,7 @@ gateByZero(unsigned gate, unsigned replaced,
 static Values lowerFloorDiv(Lowering &n) {
   if (n.getOutput().isFloat())
     return {n.make("floor", n.make("div", n.ins()))};
-  return {n.make("div",
-                 {n.make("sub", {n.in(0), n.make("mod", n.ins())}), n.in(1)})};
-}
-
-static Values lowerFloorMod(Lowering &n) {
-  if (!n.getOutput().isFloat())
-    return {n.make("mod", n.ins())};
-  Value rest = n.lead(n.make("mod", n.ins(), n.intAttr("fmod", 1)));
-  Value differs = n.compare(
-      "less", n.make("mul", {n.make("sign", rest), n.make("sign", n.in(1))}),
-      n.number(0));
-  return {n.where(differs, n.make("add", {rest, n.in(1)}), rest)};
+  return {formulas::floorDivide(n, n.in(0), n.in(1))};
 }
 
 static Values lowerBiasAdd(Lowering &n) {
@@ -55,25 +45,6 @@ static Values lowerSelect(Lowering &n) {
     condition =
         n.unsqueeze(condition, llvm::to_vector(llvm::seq<int64_t>(1, rank)));
   return {n.where(condition, n.in(1), n.in(2))};
-}
-
-/// 1 + x rounds, and so does e^x. Scaling by what was lost keeps the digits of
-/// a small x.
-static Values lowerLog1p(Lowering &n) {
-  Value sum = n.make("add", {n.in(0), n.number(1)});
-  Value log = n.lead(n.make("log", sum));
-  Value lost = n.make("sub", {n.in(0), n.make("sub", {sum, n.number(1)})});
-  Value isSmall = n.compare("less", n.make("abs", n.in(0)), n.number(0.25));
-  return {n.make("add", {log, n.where(isSmall, lost, n.number(0))})};
-}
-
-static Values lowerExpm1(Lowering &n) {
-  Value large = n.make("sub", {n.lead(n.make("exp", n.in(0))), n.number(1)});
-  Value small =
-      n.make("mul", {n.make("tanh", n.make("mul", {n.in(0), n.number(0.5)})),
-                     n.make("add", {large, n.number(2)})});
-  return {n.where(n.compare("less", n.make("abs", n.in(0)), n.number(0.5)),
-                  small, large)};
 }
 
 static Value reduce(Lowering &n, StringRef name, Term input) {
@@ -148,9 +119,15 @@ static void addPointwise(Lowerers &all) {
   all["BiasAdd"] = lowerBiasAdd;
   all["Select"] = lowerSelect;
   all["FloorDiv"] = lowerFloorDiv;
-  all["FloorMod"] = lowerFloorMod;
-  all["Log1p"] = lowerLog1p;
-  all["Expm1"] = lowerExpm1;
+  all["FloorMod"] = [](Lowering &n) -> Values {
+    return {formulas::floorMod(n, n.in(0), n.in(1))};
+  };
+  all["Log1p"] = [](Lowering &n) -> Values {
+    return {formulas::log1p(n, n.in(0))};
+  };
+  all["Expm1"] = [](Lowering &n) -> Values {
+    return {formulas::expm1(n, n.in(0))};
+  };
   all["Mod"] = all["TruncateMod"] = [](Lowering &n) -> Values {
     return {n.make("mod", n.ins(), n.intAttr("fmod", 1))};
   };
@@ -224,13 +201,10 @@ void addMathLowerers(Lowerers &all) {
                            n.number(0.5)})};
   };
   all["Cumsum"] = all["Cumprod"] = [](Lowering &n) -> Values {
-    Value result =
-        n.makeOnnx(n.node.op() == "Cumsum" ? "CumSum" : "CumProd", n.ins(),
-                   {n.intAttr("exclusive", n.getFlag("exclusive")),
-                    n.intAttr("reverse", n.getFlag("reverse"))});
-    // CumProd came late, and an op with no version has the newest.
-    result.getDefiningOp()->removeAttr("version");
-    return {result};
+    return {
+        formulas::accumulate(n, n.node.op() == "Cumsum", n.in(0), n.in(1),
+                             {n.intAttr("exclusive", n.getFlag("exclusive")),
+                              n.intAttr("reverse", n.getFlag("reverse"))})};
   };
 }
 

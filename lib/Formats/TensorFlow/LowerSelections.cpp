@@ -1,5 +1,6 @@
 // Ops that take a part of their input.
 
+#include "../Formulas.h"
 #include "Lowering.h"
 
 using namespace mlir;
@@ -97,9 +98,7 @@ static Values lowerReverse(Lowering &n) {
   std::optional<Ints> axes = n.readInts(1);
   if (!axes)
     return {};
-  Value back = n.ints(Ints(axes->size(), -1));
-  return {n.make("slice", {n.in(0), back, n.ints(Ints(axes->size(), INT64_MIN)),
-                           n.ints(*axes), back})};
+  return {formulas::flip(n, n.in(0), *axes)};
 }
 
 static Values lowerRoll(Lowering &n) {

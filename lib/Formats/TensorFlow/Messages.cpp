@@ -1,7 +1,7 @@
 #include "Messages.h"
 
 #include "amp/Dialect/Constants.h"
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 #include "llvm/Support/Endian.h"
 
 using namespace mlir;

@@ -105,6 +105,7 @@ private:
   std::map<std::string, std::string> metadata;
 };
 
+inline constexpr llvm::StringLiteral kSavedModelFile = "saved_model.pb";
 /// Deeper calls stay foreign, which bounds the recursion.
 inline constexpr unsigned kMostCallDepth = 100;
 

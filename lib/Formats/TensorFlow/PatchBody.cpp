@@ -1,3 +1,4 @@
+#include "../UniqueNames.h"
 #include "Patch.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -81,7 +82,9 @@ private:
     return getEdge({number}, nodes[static_cast<int>(number)].name() +
                                  (function ? ":y:0" : ""));
   }
-  std::string makeName(const std::string &wanted);
+  std::string makeName(const std::string &wanted) {
+    return makeUnique(names, wanted, /*first=*/1);
+  }
   Edge addNode(Node node, const std::string &name, StringRef output,
                DataType type);
   Edge cast(const Edge &input, DataType to);
@@ -135,13 +138,6 @@ Edge BodyPatcher::getEdge(Port port, std::string text) const {
           port.entry < body.nodeCount ? std::optional<int>(port.entry)
                                       : std::nullopt,
           isFloat(original) && now != DT_INVALID ? now : original};
-}
-
-std::string BodyPatcher::makeName(const std::string &wanted) {
-  std::string name = wanted;
-  for (int suffix = 1; !names.insert(name).second; ++suffix)
-    name = wanted + "_" + std::to_string(suffix);
-  return name;
 }
 
 Edge BodyPatcher::addNode(Node node, const std::string &name, StringRef output,

@@ -1,6 +1,7 @@
 // Gives each instance of a function its place in the library: the function's
 // own, or a copy's.
 
+#include "../UniqueNames.h"
 #include "Patch.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -147,11 +148,9 @@ void LibraryPatcher::addCopy(const Instance &instance, Function copy) {
   fate.needsOriginal |= isSame || !keepsInterface(edits, instance);
   if (isSame)
     return;
-  auto [entry, isNew] =
-      fate.copies.try_emplace(std::move(bytes), name + "_mixed");
+  auto [entry, isNew] = fate.copies.try_emplace(std::move(bytes));
   if (isNew) {
-    for (int number = 1; !names.insert(entry->second).second; ++number)
-      entry->second = name + "_mixed_" + std::to_string(number);
+    entry->second = makeUnique(names, name + "_mixed", /*first=*/1);
     copy.mutable_signature()->set_name(entry->second);
     added.emplace_back(std::move(copy), name);
   }

@@ -4,8 +4,8 @@
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Parameters.h"
-#include "amp/Formats/Limits.h"
 #include "amp/Formats/TensorFlow.h"
+#include "amp/Support/Limits.h"
 
 using namespace mlir;
 

@@ -1,10 +1,9 @@
 #include "Archive.h"
 
+#include "../Zip.h"
 #include "amp/Runtime/StrayFiles.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-
-#include <zip.h>
 
 using namespace mlir;
 
@@ -19,11 +18,7 @@ static std::string explainRefusal(StringRef path, int code) {
   if (!start || (*start)->getBuffer() != "PK")
     return rt::explainStrayFile(
         path.str(), "it is not a zip archive, as torch.export.save writes");
-  zip_error_t error;
-  zip_error_init_with_code(&error, code);
-  std::string text = zip_error_strerror(&error);
-  zip_error_fini(&error);
-  return "it is truncated or damaged: " + text;
+  return "it is truncated or damaged: " + describeZipError(code);
 }
 
 Archive::Archive(StringRef path) {
@@ -70,8 +65,7 @@ Bytes Archive::read(const std::string &name) {
     return Malformed("its entry '" + name + "' is damaged: " + cause);
   };
   zip_stat_t status;
-  std::unique_ptr<zip_file_t, int (*)(zip_file_t *)> stream(
-      zip_fopen_index(file.get(), *entry.index, 0), zip_fclose);
+  ZipOwned<zip_file_t> stream(zip_fopen_index(file.get(), *entry.index, 0));
   if (!stream || zip_stat_index(file.get(), *entry.index, 0, &status) != 0)
     throw fail(zip_strerror(file.get()));
   if (status.size > mostBytes)
@@ -108,34 +102,22 @@ static void copyOut(zip_source_t *source, raw_ostream &stream) {
 }
 
 void Archive::write(raw_ostream &stream) {
-  std::unique_ptr<zip_source_t, void (*)(zip_source_t *)> memory(
-      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
-  std::unique_ptr<zip_t, void (*)(zip_t *)> output(
-      zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr), zip_discard);
+  ZipOwned<zip_source_t> memory(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr));
+  ZipOwned<zip_t> output(
+      zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr));
   if (!output)
     throw std::bad_alloc();
   zip_source_keep(memory.get());
-  // A fixed date, the first that zip can hold, makes equal models equal files.
-  constexpr zip_uint16_t kFirstDate = 1 << 5 | 1;
   for (const std::string &name : list()) {
     Bytes bytes = read(name);
     zip_source_t *source =
         zip_source_buffer(output.get(), bytes->data(), bytes->size(), 0);
-    zip_int64_t index = zip_file_add(
-        output.get(), (folder + "/" + name).c_str(), source, ZIP_FL_ENC_GUESS);
-    if (index < 0)
-      zip_source_free(source);
-    if (index < 0 ||
-        zip_set_file_compression(output.get(), index, ZIP_CM_STORE, 0) != 0 ||
-        zip_file_set_dostime(output.get(), index, 0, kFirstDate, 0) != 0)
+    if (!addZipEntry(output.get(), folder + "/" + name, source))
       throw Malformed(zip_strerror(output.get()));
   }
-  // A successful close frees the archive, and a failed one does not.
-  zip_t *closing = output.release();
-  if (zip_close(closing) != 0) {
-    output.reset(closing);
-    throw Malformed(zip_strerror(closing));
-  }
+  if (!closeZip(output))
+    throw Malformed(zip_strerror(output.get()));
   copyOut(memory.get(), stream);
 }
 

@@ -2,6 +2,7 @@
 
 #include "Importer.h"
 
+#include "../Importing.h"
 #include "../Traceback.h"
 #include "amp/Dialect/Constants.h"
 #include "mlir/IR/Verifier.h"
@@ -220,12 +221,7 @@ void Importer::numberAll() {
 
 LogicalResult Importer::run() {
   Location nowhere = builder.getUnknownLoc();
-  model.module = ModuleOp::create(nowhere);
-  model.module.get()->setAttr(kFormatAttr, builder.getStringAttr(kTorchFormat));
-  builder.setInsertionPointToStart(model.module->getBody());
-  function = func::FuncOp::create(builder, nowhere, "main",
-                                  builder.getFunctionType({}, {}));
-  builder.setInsertionPointToStart(function.addEntryBlock());
+  function = startModule(model, builder, kTorchFormat);
   importInputs();
   Graph &graph = model.program.graph;
   importNodes(graph);

@@ -1,7 +1,9 @@
 // Ops that take or replace a part of a tensor.
 
+#include "../Formulas.h"
 #include "Lowering.h"
 #include "amp/Dialect/Precision.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
@@ -109,9 +111,8 @@ static Value lowerIndexPut(Lowering &n) {
     return n.where(mask, n.in("values"), n.self());
   }
   Indexing indexing = readIndexing(n);
-  Ints order = indexing.getOrder(n.rank()), inverse(order.size());
-  for (auto [to, from] : llvm::enumerate(order))
-    inverse[from] = static_cast<int64_t>(to);
+  Ints order = indexing.getOrder(n.rank()),
+       inverse = invertPermutationVector(order);
   Value x = n.transpose(n.self(), order), indices = stackIndices(n, indexing);
   int64_t count = std::ssize(indexing.axes),
           before = indexing.isAdjacent() ? indexing.axes[0] : 0;
@@ -209,10 +210,7 @@ static void addSlices(Lowerers &all) {
   all.add("flip", [](Lowering &n) {
     Ints axes = n.getInts("dims");
     require(!axes.empty() && n.rank());
-    Value back = n.ints(Ints(axes.size(), -1));
-    return n.make("slice",
-                  {n.self(), back, n.ints(Ints(axes.size(), INT64_MIN)),
-                   n.ints(axes), back});
+    return formulas::flip(n, n.self(), axes);
   });
   all.add("slice_scatter", lowerSliceScatter);
   all.add("select_scatter", [](Lowering &n) {

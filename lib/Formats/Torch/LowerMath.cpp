@@ -1,5 +1,6 @@
 // Ops that work element by element.
 
+#include "../Formulas.h"
 #include "Lowering.h"
 #include "amp/Dialect/Precision.h"
 
@@ -56,16 +57,6 @@ static Value combine(Lowering &n, StringRef name, Term x, Term y) {
   return n.make(name, {x, y});
 }
 
-static Value lowerRemainder(Lowering &n, Term x, Term y) {
-  if (!n.getOutput().isFloat())
-    return n.make("mod", {x, y});
-  Value rest = n.lead(n.make("mod", {x, y}, n.intAttr("fmod", 1)));
-  Value differs = n.compare(
-      "less", n.make("mul", {n.make("sign", rest), n.make("sign", y)}),
-      n.number(0));
-  return n.where(differs, n.make("add", {rest, y}), rest);
-}
-
 static Value truncate(Lowering &n, Term x) {
   return n.make("mul",
                 {n.make("sign", x), n.lead(n.make("floor", n.make("abs", x)))});
@@ -73,16 +64,14 @@ static Value truncate(Lowering &n, Term x) {
 
 static Value divide(Lowering &n, Term x, Term y, StringRef rounding) {
   if (!n.getOutput().isFloat())
-    return n.make(
-        "div",
-        {rounding == "floor" ? n.make("sub", {x, n.make("mod", {x, y})}) : x,
-         y});
+    return rounding == "floor" ? formulas::floorDivide(n, x, y)
+                               : n.make("div", {x, y});
   if (rounding.empty())
     return n.make("div", {x, y});
   Value quotient = n.make("div", {x, y});
   if (rounding != "floor")
     return truncate(n, quotient);
-  Value multiple = n.make("sub", {x, lowerRemainder(n, x, y)});
+  Value multiple = n.make("sub", {x, formulas::floorMod(n, x, y)});
   Value whole = n.lead(n.make("round", n.make("div", {multiple, y})));
   return n.where(n.compare("equal", y, n.number(0)), quotient, whole);
 }
@@ -180,27 +169,6 @@ static void addActivations(Lowerers &all) {
   });
 }
 
-/// 1 + x rounds, and so does e^x. What was lost brings back a small x's digits.
-static void addNearOne(Lowerers &all) {
-  all.add("log1p", [](Lowering &n) {
-    Term x = n.promoteSelf();
-    Value sum = n.make("add", {x, n.number(1)}),
-          log = n.lead(n.make("log", sum));
-    Value lost = n.make("sub", {x, n.make("sub", {sum, n.number(1)})});
-    Value isSmall = n.compare("less", n.make("abs", x), n.number(0.25));
-    return n.make("add", {log, n.where(isSmall, lost, n.number(0))});
-  });
-  all.add("expm1", [](Lowering &n) {
-    Term x = n.promoteSelf();
-    Value large = n.make("sub", {n.lead(n.make("exp", x)), n.number(1)});
-    Value small =
-        n.make("mul", {n.make("tanh", n.make("mul", {x, n.number(0.5)})),
-                       n.make("add", {large, n.number(2)})});
-    return n.where(n.compare("less", n.make("abs", x), n.number(0.5)), small,
-                   large);
-  });
-}
-
 static void addUnary(Lowerers &all) {
   for (StringRef name : {"abs", "cos", "erf", "exp", "log", "neg", "reciprocal",
                          "relu", "sigmoid", "sign", "sin", "sqrt", "tanh"})
@@ -247,7 +215,10 @@ static void addUnary(Lowerers &all) {
       return test(n.node.base == "isnan" ? "is_nan" : "is_inf");
     return n.make("not", n.make("or", {test("is_nan"), test("is_inf")}));
   });
-  addNearOne(all);
+  all.add("log1p",
+          [](Lowering &n) { return formulas::log1p(n, n.promoteSelf()); });
+  all.add("expm1",
+          [](Lowering &n) { return formulas::expm1(n, n.promoteSelf()); });
 }
 
 static void addLogic(Lowerers &all) {
@@ -312,7 +283,7 @@ static void addBinary(Lowerers &all) {
   });
   all.add("remainder", [](Lowering &n) {
     Term x = n.promoteSelf();
-    return lowerRemainder(n, x, n.promote("other"));
+    return formulas::floorMod(n, x, n.promote("other"));
   });
   all.add("fmod", [](Lowering &n) {
     return n.make("mod", {n.promoteSelf(), n.promote("other")},

@@ -1,5 +1,6 @@
 // Ops that reduce, scan or rank along axes.
 
+#include "../Formulas.h"
 #include "Lowering.h"
 
 using namespace mlir;
@@ -150,11 +151,9 @@ void addReductionLowerers(Lowerers &all) {
   all.addMany("argsort sort topk", lowerRanking);
   all.add("cumsum cumprod", [](Lowering &n) {
     n.node.statesType = n.has("dtype");
-    Value result = n.makeOnnx(n.node.base == "cumsum" ? "CumSum" : "CumProd",
-                              {n.promoteSelf(), n.integer(n.getAxis("dim"))});
-    // CumProd came late, and an op with no version has the newest.
-    result.getDefiningOp()->removeAttr("version");
-    return result;
+    Term x = n.promoteSelf();
+    return formulas::accumulate(n, n.node.base == "cumsum", x,
+                                n.integer(n.getAxis("dim")));
   });
 }
 

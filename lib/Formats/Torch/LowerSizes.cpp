@@ -1,5 +1,6 @@
 // Python's arithmetic on symbolic sizes, each of which is a scalar here.
 
+#include "../Formulas.h"
 #include "Lowering.h"
 
 using namespace mlir;
@@ -33,7 +34,7 @@ void addSizeLowerers(Lowerers &all) {
   all.add("_operator.floordiv", [](Lowering &n) {
     require(n.getOutput().isInteger());
     Term x = operand(n, 0), y = operand(n, 1);
-    return n.make("div", {n.make("sub", {x, n.make("mod", {x, y})}), y});
+    return formulas::floorDivide(n, x, y);
   });
   all.add("_operator.neg",
           [](Lowering &n) { return n.make("neg", operand(n, 0)); });

@@ -33,7 +33,6 @@ public:
   Term in(StringRef name) { return in(getItem(name)); }
   Term in(Item &item);
   Term self() { return standIn ? standIn : in(getFirstName()); }
-  Term optional(StringRef name) { return has(name) ? in(name) : Term(); }
   /// A tensor or a number, promoted to `element`, which by default is the
   /// result's.
   Term promote(StringRef name, Type element = {}) {

@@ -1,6 +1,7 @@
 // Applies edits to the program's JSON. Each cast is written right before its
 // first reader, in that reader's graph.
 
+#include "../UniqueNames.h"
 #include "Model.h"
 #include "amp/Dialect/Precision.h"
 #include "llvm/ADT/StringSet.h"
@@ -104,10 +105,8 @@ static void setArgument(Json &node, const char *name, Json value) {
 }
 
 std::string GraphPatcher::makeName(StringRef stem, Type element) {
-  std::string base = llvm::formatv("{0}_{1}", stem, element), name = base;
-  for (int count = 1; !taken.insert(name).second; ++count)
-    name = base + "_" + std::to_string(count);
-  return name;
+  return makeUnique(taken, llvm::formatv("{0}_{1}", stem, element),
+                    /*first=*/1);
 }
 
 void GraphPatcher::bind(const Variable &variable) {

@@ -4,7 +4,7 @@
 #include "../NodeBuilder.h"
 #include "Archive.h"
 #include "amp/Formats/Edits.h"
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 
 #include <deque>
 #include <nlohmann/json_fwd.hpp>

@@ -41,11 +41,9 @@ void onnx_format::forEachNode(NodeList &nodes,
 
 /// Whether it is a tensor whose bytes are in another file.
 static bool isExternal(const onnx::AttributeProto &attribute) {
-  auto isElsewhere = [](const onnx::TensorProto &tensor) {
-    return tensor.data_location() == onnx::TensorProto::EXTERNAL;
-  };
-  return isElsewhere(attribute.t()) ||
-         llvm::any_of(attribute.tensors(), isElsewhere);
+
+  return liesOutside(attribute.t()) ||
+         llvm::any_of(attribute.tensors(), liesOutside);
 }
 
 void InlinedCalls::plan(const NodeList &nodes, CallId call, bool isDirect,

@@ -2,7 +2,7 @@
 // next twice stand for billions of nodes.
 
 #include "Functions/Calls.h"
-#include "amp/Formats/Limits.h"
+#include "amp/Support/Limits.h"
 
 using namespace mlir;
 using namespace amp;

@@ -272,12 +272,6 @@ void Folder::fold(GraphProto &graph) {
     if (CallId caller = calls.calls[id].site.getOwner(); caller != kNoCall)
       members[caller].push_back(places.back());
   }
-  auto eraseIf = [](auto &field, auto isGone) {
-    auto kept =
-        std::stable_partition(field.pointer_begin(), field.pointer_end(),
-                              [&](auto *item) { return !isGone(*item); });
-    field.erase(field.begin() + (kept - field.pointer_begin()), field.end());
-  };
   eraseIf(*graph.mutable_node(),
           [&](const NodeProto &node) { return emptied.contains(&node); });
   eraseIf(*graph.mutable_value_info(), [&](const onnx::ValueInfoProto &info) {

@@ -212,11 +212,8 @@ void Outliner::rename(GraphProto &graph) {
 
 void Outliner::retype(onnx::ValueInfoProto &info) const {
   Type element = elements.lookup(actuals.lookup(info.name()));
-  onnx::TypeProto *type = info.has_type() ? info.mutable_type() : nullptr;
-  if (type && type->has_sequence_type())
-    type = type->mutable_sequence_type()->mutable_elem_type();
-  if (type && type->has_tensor_type() && toFloatSet(element))
-    type->mutable_tensor_type()->set_elem_type(exportElement(element));
+  if (toFloatSet(element))
+    annotate(info, element);
 }
 
 /// `results` are the graph's names for what the body's own nodes give.
