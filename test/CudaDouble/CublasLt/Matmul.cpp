@@ -11,8 +11,6 @@ using namespace amp::cudadouble;
 
 namespace {
 
-constexpr cublasStatus_t kInvalid = CUBLAS_STATUS_INVALID_VALUE;
-
 struct Handle : Object {
   static constexpr const char *kKind = "cuBLASLt handle";
   static constexpr bool kOwnedByContext = true;

@@ -5,7 +5,6 @@
 namespace amp::cudadouble {
 namespace {
 
-constexpr cublasStatus_t kInvalid = CUBLAS_STATUS_INVALID_VALUE;
 constexpr cublasStatus_t kUnsupported = CUBLAS_STATUS_NOT_SUPPORTED;
 
 Element toElement(uint32_t type) {

@@ -8,6 +8,8 @@
 
 namespace amp::cudadouble {
 
+inline constexpr cublasStatus_t kInvalid = CUBLAS_STATUS_INVALID_VALUE;
+
 /// D = activation(alpha * op(A) * op(B) + beta * C + bias).
 struct Product {
   /// Refuses descriptors that break a rule of the library's.

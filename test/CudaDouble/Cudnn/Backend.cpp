@@ -17,8 +17,6 @@ using namespace amp::cudadouble;
 
 namespace {
 
-constexpr cudnnStatus_t kBad = CUDNN_STATUS_BAD_PARAM;
-
 struct Handle : Object {
   static constexpr const char *kKind = "cuDNN handle";
   static constexpr bool kOwnedByContext = true;

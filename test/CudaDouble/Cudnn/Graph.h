@@ -7,6 +7,8 @@
 
 namespace amp::cudadouble {
 
+inline constexpr cudnnStatus_t kBad = CUDNN_STATUS_BAD_PARAM;
+
 struct Tensor {
   explicit Tensor(const Descriptor &descriptor);
 

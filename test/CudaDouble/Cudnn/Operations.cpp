@@ -7,7 +7,6 @@
 
 namespace amp::cudadouble {
 
-constexpr cudnnStatus_t kBad = CUDNN_STATUS_BAD_PARAM;
 constexpr cudnnStatus_t kMismatch = CUDNN_STATUS_BAD_PARAM_SHAPE_MISMATCH;
 
 static Element toElement(cudnnDataType_t type) {
