@@ -5,7 +5,8 @@ import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
 from pathlib import Path
 
 
@@ -31,6 +32,13 @@ def digest_file(file: Path) -> str:
 def digest_code(*files: Path) -> str:
     """Fingerprint Python sources, but for their layout and comments."""
     return digest(*(ast.dump(ast.parse(file.read_text())) for file in files))
+
+
+def digest_export(
+    subject: object, code: Iterable[Path], packages: Iterable[str]
+) -> str:
+    """Fingerprint an export by its model, our code and the packages' versions."""
+    return digest(subject, digest_code(*code), *map(version, packages))
 
 
 def provide(folder: Path, key: str, fill: Callable[[Path], None]) -> Path:

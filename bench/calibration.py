@@ -2,7 +2,6 @@
 
 import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -11,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.cache import BenchError
 from bench.models.catalog import MODELS, get_export
+from bench.programs import call
 
 DIFFERENT = range(1, 65)
 EQUAL = [32] * 64  # Slightly fewer tokens in all, so the ratio is not flattered.
@@ -39,10 +38,7 @@ def write_samples(folder: Path, source: Path, lengths: Sequence[int]) -> Path:
 def time_calibration(model: Path, samples: Path) -> float:
     """Return the seconds of a whole process, which loads and compiles anew."""
     start = time.perf_counter()
-    command = ["amp-opt", str(model), "--calibrate", str(samples)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise BenchError(f"amp-opt failed: {done.stderr}")
+    call("amp-opt", model, "--calibrate", samples)
     return time.perf_counter() - start
 
 

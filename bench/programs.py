@@ -1,4 +1,4 @@
-"""Runs the programs that these benchmarks measure or ask."""
+"""Runs the programs that the benchmarks measure or ask."""
 
 import os
 import shutil

@@ -6,18 +6,12 @@ import sys
 from bench.accuracy import suite, tables
 from bench.accuracy.converters import AMP_OPT, CONVERTERS, get_conversion
 from bench.models.catalog import MODELS, get_export
+from bench.options import add_choices
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for flag, names in [("--models", [*MODELS]), ("--converters", [*CONVERTERS])]:
-        parser.add_argument(
-            flag,
-            nargs="+",
-            choices=names,
-            default=names,
-            metavar="NAME",
-            help=f"some of: {', '.join(names)} (default: all)",
-        )
+    add_choices(parser, "--models", MODELS)
+    add_choices(parser, "--converters", CONVERTERS)
     parser.add_argument("--no-peers", action="store_true", help="run only amp-opt")
 
 

@@ -2,18 +2,14 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from bench.accuracy.converters import AMP_OPT, CONVERTERS, get_version
 from bench.accuracy.suite import MAX_ERROR, Row, get_recommended
+from bench.tables import format_table
 
 SEARCHES = ("search", "tight-search")
-
-
-def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def format_error(error: float) -> str:
@@ -72,7 +68,7 @@ def format_problems(rows: Sequence[Row]) -> str:
     for row in rows:
         problem = row.failure or (row.score and row.score.refusal)
         if problem:
-            text = problem.replace("`", "'").replace("|", "\\|")
+            text = problem.replace("`", "'")
             text = text if len(text) <= 220 else f"{text[:220]}..."
             lines.append([row.model.title, row.converter.title, f"`{text}`"])
     return format_table(["Model", "Converter", "Message"], lines) if lines else "None."

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from bench import cache
 from bench.accuracy import converters
-from bench.accuracy.tables import format_table
 from bench.convert.graphs import write_deep, write_heavy
 from bench.models.catalog import MODELS, get_export
+from bench.tables import format_table
 
 HERE = Path(__file__).parent
 PEERS = ("onnxruntime", "onnxconverter-common")

@@ -1,7 +1,6 @@
 """The pretrained models, and where their exports are kept."""
 
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from bench import cache
@@ -71,7 +70,7 @@ def get_export(model: Model) -> Export:
     here = Path(__file__).parent
     code = [here / name for name in ("inputs.py", "networks.py", "export.py")]
     packages = ["torch", "transformers", "timm", "onnxscript", "onnxruntime"]
-    key = cache.digest(model, cache.digest_code(*code), *map(version, packages))
+    key = cache.digest_export(model, code, packages)
     return Export(
         cache.provide(cache.get_root() / "models" / model.name, key, fill), key
     )

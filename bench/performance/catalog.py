@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from bench import cache
 from bench.arrays import Arrays, load_arrays
 from bench.models.catalog import MODELS, Export, get_export
+from bench.options import add_choices
 
 TOKENS = 128
 
@@ -51,7 +51,7 @@ def get_subject_export(subject: Subject) -> Export:
     shared = ["inputs.py", "workloads/vision.py", "workloads/writing.py"]
     code = [here / "export.py", *(here.parent / "models" / name for name in shared)]
     packages = ["torch", "torchvision", "timm", "onnxruntime"]
-    key = cache.digest(subject.name, cache.digest_code(*code), *map(version, packages))
+    key = cache.digest_export(subject.name, code, packages)
     folder = cache.get_root() / "models" / subject.folder
     return Export(cache.provide(folder, key, fill), key)
 
@@ -84,14 +84,7 @@ def read_count(text: str) -> int:
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--models",
-        nargs="+",
-        choices=SUBJECTS,
-        default=[*SUBJECTS],
-        metavar="NAME",
-        help=f"some of: {', '.join(SUBJECTS)} (default: all)",
-    )
+    add_choices(parser, "--models", SUBJECTS)
     parser.add_argument(
         "--batches",
         nargs="+",

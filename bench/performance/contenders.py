@@ -17,7 +17,7 @@ import numpy as np
 from bench.arrays import Arrays, load_arrays, measure_error
 from bench.performance.catalog import read_count
 from bench.performance.report import Verdict
-from bench.performance.tools import call
+from bench.programs import call
 
 PEER = "ONNX Runtime"
 OURS = {"f32": [], "f16": ["--amp"]}

@@ -10,7 +10,7 @@ from bench.performance import catalog
 from bench.performance.census import Census, judge, take_census
 from bench.performance.plans import Json
 from bench.performance.report import conclude, print_table
-from bench.performance.tools import call, say
+from bench.programs import call, say
 
 Cells = tuple[object, ...]
 KINDS = ("matmul", "conv", "attention", "kernel")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.cache import BenchError
 from bench.performance.plans import Json
-from bench.performance.tools import call
+from bench.programs import call
 
 WIDE = 16
 _ENTRY = re.compile(r"\.entry\s+(\w+)\s*\((.*?)^}", re.MULTILINE | re.DOTALL)

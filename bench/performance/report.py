@@ -1,7 +1,9 @@
-"""Markdown tables, and the verdicts that close each benchmark."""
+"""Titled tables, and the verdicts that close each benchmark."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+from bench.tables import format_table
 
 
 @dataclass(frozen=True)
@@ -15,12 +17,8 @@ def print_table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> None:
     """Print nothing if there are no rows."""
-    if not (body := list(rows)):
-        return
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *body):
-        cells = (str(cell).replace("|", "\\|") for cell in row)
-        print(f"| {' | '.join(cells)} |")
+    if body := list(rows):
+        print(f"\n### {title}\n\n{format_table(header, body)}")
 
 
 def conclude(verdicts: list[Verdict]) -> int:

@@ -10,7 +10,7 @@ from statistics import geometric_mean, median
 from bench.performance import catalog, contenders
 from bench.performance.contenders import OURS, PEER, Trial
 from bench.performance.report import Verdict, conclude, print_table
-from bench.performance.tools import say
+from bench.programs import say
 
 MAX_MEAN_RATIO, MAX_RATIO, MAX_F16_RATIO = 1.1, 1.5, 1.3
 

@@ -9,7 +9,7 @@ from statistics import median
 from bench.performance import catalog, contenders
 from bench.performance.contenders import OURS, PEER, Trial
 from bench.performance.report import Verdict, conclude, print_table
-from bench.performance.tools import say
+from bench.programs import say
 
 MAX_SECONDS = {"cold": 10, "from the cache": 2}
 Seconds = dict[tuple[str, str], float]  # by contender and state

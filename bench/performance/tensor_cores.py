@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.cache import BenchError
 from bench.performance.plans import Json
-from bench.performance.tools import call
+from bench.programs import call
 
 DEVICES = Path(__file__).resolve().parents[2] / "test/Runtime/devices"
 OPERANDS = {

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 import onnx
@@ -79,6 +78,6 @@ def get_export(architecture: Architecture) -> Export:
     here = Path(__file__).parent
     code = [here / "networks.py", here / "export.py", here.parent / "models/export.py"]
     packages = ["torch", "torchvision", "transformers", "onnx", "onnxscript"]
-    key = cache.digest(architecture, cache.digest_code(*code), *map(version, packages))
+    key = cache.digest_export(architecture, code, packages)
     folder = cache.get_root() / "architectures" / architecture.name
     return Export(architecture, cache.provide(folder, key, fill), key)

@@ -5,20 +5,14 @@ import sys
 from pathlib import Path
 
 from bench.accuracy.converters import AMP_OPT
+from bench.options import add_choices
 from bench.shapes import suite, tables
 from bench.shapes.catalog import ARCHITECTURES, get_export
 from bench.shapes.keep import keep_faults
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--models",
-        nargs="+",
-        choices=[*ARCHITECTURES],
-        default=[*ARCHITECTURES],
-        metavar="NAME",
-        help=f"some of: {', '.join(ARCHITECTURES)} (default: all)",
-    )
+    add_choices(parser, "--models", ARCHITECTURES)
     parser.add_argument(
         "--seed", type=int, default=0, help="chooses the mutants (default: 0)"
     )

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from bench.accuracy.converters import AMP_OPT
-from bench.accuracy.tables import format_table
 from bench.shapes.checkers import CHECKERS
 from bench.shapes.mutations import Mutation
 from bench.shapes.suite import Trial, score
+from bench.tables import format_table
 
 COLUMNS = {
     "Refused": "mutants that ONNX Runtime refuses, at load or at run. Every share is "

@@ -4,7 +4,7 @@ import itertools
 import sys
 from dataclasses import dataclass, field
 
-from bench.accuracy.tables import format_table
+from bench.tables import format_table
 from bench.training.hazards import HAZARDS
 from bench.training.measure import F32, Way, hazard_errors, measure
 from bench.training.networks import TASKS

@@ -10,14 +10,10 @@ import pytest
 from evaluator import Evaluator
 from harness import build, check_values, make_feeds, noise, tool
 from onnx import TensorProto, helper, numpy_helper
+from scratch import in_a_folder_of_its_own  # noqa: F401
 
 WIDE = "g (float[8,96] x) => (float[8,96] y) "
 TWO = WIDE + "{ a = MatMul(x, A)  y = MatMul(a, B) }"
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def two_layers():

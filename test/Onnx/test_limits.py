@@ -11,13 +11,9 @@ import onnx
 import pytest
 from harness import build, noise, tool
 from onnx import TensorProto, helper, numpy_helper
+from scratch import in_a_folder_of_its_own  # noqa: F401
 
 XY = "g (float[8,8] x) => (float[8,8] y) "
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def refuse(content):

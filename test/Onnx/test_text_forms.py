@@ -7,17 +7,13 @@ import onnx
 import pytest
 from harness import build, noise, tool
 from onnx import helper, numpy_helper
+from scratch import in_a_folder_of_its_own  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore:The onnxtxt format is experimental")
 FORMS = ["onnxtxt", "txtpb", "textproto", "pbtxt", "json"]
 TEXT = """g (float[8,8] x) => (float[8,8] y) <int64[2] s = {-1, 8}> {
     a = MatMul(x, W0)  b = LeakyRelu<alpha = 0.123456789>(a)
     k = Constant<value = float[1] {0.7}>()  c = Mul(b, k)  y = Reshape(c, s) }"""
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def meaning(path):

@@ -1,10 +1,6 @@
 import pytest
 from browser import FIREFOX, Page, start_firefox
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+from scratch import in_a_folder_of_its_own  # noqa: F401
 
 
 @pytest.fixture(scope="session")

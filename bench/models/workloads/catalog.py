@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 
 from bench import cache
@@ -50,10 +49,8 @@ def get_workload_export(workload: Workload) -> Export:
     here = Path(__file__).parent
     code = [here / f"{name}.py" for name in (module, "voice", "writing")]
     packages = ["torch", "torchvision", "transformers", "timm", "onnxruntime"]
-    key = cache.digest(
-        workload.exporter,
-        cache.digest_code(*code, here.parent / "inputs.py"),
-        *map(version, packages),
+    key = cache.digest_export(
+        workload.exporter, [*code, here.parent / "inputs.py"], packages
     )
     folder = cache.get_root() / "models" / workload.name
     return Export(cache.provide(folder, key, fill), key)

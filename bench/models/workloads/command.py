@@ -5,25 +5,19 @@ import sys
 import time
 
 from bench.models.workloads.catalog import WORKLOADS, get_workload_export
+from bench.options import add_choices
+from bench.tables import format_row, format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--models",
-        nargs="+",
-        choices=WORKLOADS,
-        default=[*WORKLOADS],
-        metavar="NAME",
-        help=f"some of: {', '.join(WORKLOADS)} (default: all)",
-    )
+    add_choices(parser, "--models", WORKLOADS)
 
 
 def run(options: argparse.Namespace) -> int:
     """Print a table of errors, and return 3 if one is beyond its tolerance."""
     from bench.models.workloads.judging import TOLERANCES, get_file, measure
 
-    print("| Model | amp-opt's flags | f32 error | f16 error |")
-    print("| --- | --- | --- | --- |")
+    print(format_table(["Model", "amp-opt's flags", "f32 error", "f16 error"]))
     missed = False
     for workload in (WORKLOADS[name] for name in dict.fromkeys(options.models)):
         cells = [workload.title, " ".join(workload.flags)]
@@ -38,5 +32,5 @@ def run(options: argparse.Namespace) -> int:
                 file=sys.stderr,
             )
             cells.append(f"{error:.1e}")
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print(format_row(cells), flush=True)
     return 3 if missed else 0

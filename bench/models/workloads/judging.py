@@ -1,6 +1,5 @@
 """Converts a workload, runs it, and compares it with ONNX Runtime in f32."""
 
-import subprocess
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +14,7 @@ from bench.cache import BenchError
 from bench.models.catalog import Export
 from bench.models.workloads.catalog import Workload, get_workload_export
 from bench.models.workloads.stepping import decode
+from bench.programs import call
 
 TOLERANCES = {"f32": 1e-4, "f16": 1e-2}
 JUDGED_BOXES = 100
@@ -38,11 +38,7 @@ def run_once(file: Path, feeds: Arrays) -> Arrays:
     with tempfile.TemporaryDirectory() as scratch:
         sample, output = Path(scratch, "in.npz"), Path(scratch, "out.npz")
         np.savez(sample, allow_pickle=False, **feeds)
-        words = ["amp-run", file, "--inputs", sample, "--output", output]
-        command = [*map(str, words), "--device", "cpu"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise BenchError(f"amp-run failed: {done.stderr}")
+        call("amp-run", file, "--inputs", sample, "--output", output, "--device", "cpu")
         return load_arrays(output)
 
 

@@ -1,0 +1,8 @@
+"""Imported into a test file or a conftest.py, it runs each test in an empty folder."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
