@@ -3,6 +3,7 @@
 
 #include "amp/Analysis/Shapes.h"
 #include "amp/Dialect/Ops.h"
+#include "amp/Support/Limits.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace amp {
@@ -10,7 +11,7 @@ namespace amp {
 /// Contents are followed for tensors of at most this many elements.
 inline constexpr int64_t kMaxContents = 64;
 /// A longer list of sizes describes no real tensor.
-inline constexpr int64_t kMaxRank = 64;
+inline constexpr int64_t kMaxRank = limits::kRank;
 
 using Index = llvm::SmallVector<int64_t>;
 
