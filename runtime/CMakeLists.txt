@@ -18,7 +18,6 @@ endfunction()
 amp_library(AmpRuntime
   Convert.cpp
   DiskCache.cpp
-  Inventory.cpp
   Tensor.cpp
   Cpu/Attention.cpp
   Cpu/Convolution.cpp
@@ -26,6 +25,7 @@ amp_library(AmpRuntime
   Cpu/DnnlTask.cpp
   Cpu/F64Matmul.cpp
   Cpu/HostMemory.cpp
+  Cpu/Inventory.cpp
   Cpu/Kernel.cpp
   Cpu/Matmul.cpp
   Cpu/Rows.cpp
@@ -43,6 +43,7 @@ amp_library(AmpRuntime
   Cuda/Device.cpp
   Cuda/DeviceMemory.cpp
   Cuda/Epilogue.cpp
+  Cuda/Inventory.cpp
   Cuda/Kernel.cpp
   Cuda/LibrarySearch.cpp
   Cuda/Matmul.cpp

@@ -15,8 +15,9 @@ static void printFindings(llvm::raw_ostream &os,
 
 void amp::printVersion(llvm::raw_ostream &os) {
   os << "amp-opt " AMP_VERSION "\n"
-     << "built with MLIR " LLVM_VERSION_STRING ", ONNX " AMP_ONNX_VERSION;
-  for (const auto &[part, version] : rt::listVersions())
+     << "built with MLIR " LLVM_VERSION_STRING ", ONNX " AMP_ONNX_VERSION
+     << ", oneDNN " << rt::getDnnlVersion();
+  for (const auto &[part, version] : rt::listCudaVersions())
     os << ", " << part << " " << version;
   os << "\n`amp-run --devices` lists the processors and NVIDIA libraries that "
         "it finds.\n";

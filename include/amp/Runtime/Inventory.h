@@ -11,8 +11,10 @@ struct Finding {
   std::string part, text;
 };
 
-/// oneDNN's version, and those of the NVIDIA headers. It loads nothing.
-std::vector<Finding> listVersions();
+std::string getDnnlVersion();
+
+/// Those of the NVIDIA headers that it was built with. It loads nothing.
+std::vector<Finding> listCudaVersions();
 
 /// The NVIDIA driver, its GPUs, and each library that the CUDA back end opens.
 std::vector<Finding> listCudaParts();

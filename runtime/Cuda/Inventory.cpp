@@ -4,21 +4,17 @@
 #include "Cuda/LibrarySearch.h"
 
 #include <dlfcn.h>
-#include <oneapi/dnnl/dnnl.h>
 
 namespace amp::rt {
 namespace {
 
 using namespace cuda;
 
-std::string printVersion(size_t major, size_t minor, size_t patch) {
-  return std::to_string(major) + "." + std::to_string(minor) + "." +
-         std::to_string(patch);
-}
-
 /// cuBLASLt and cuDNN both count 90102 for 9.1.2.
 std::string printVersion(size_t packed) {
-  return printVersion(packed / 10000, packed / 100 % 100, packed % 100);
+  return std::to_string(packed / 10000) + "." +
+         std::to_string(packed / 100 % 100) + "." +
+         std::to_string(packed % 100);
 }
 
 template <typename Function>
@@ -66,10 +62,8 @@ std::string describeNvrtc() {
 
 } // namespace
 
-std::vector<Finding> listVersions() {
-  const dnnl_version_t &dnnl = *dnnl_version();
-  return {{"oneDNN", printVersion(dnnl.major, dnnl.minor, dnnl.patch)},
-          {"CUDA", printCudaVersion(CUDA_VERSION)},
+std::vector<Finding> listCudaVersions() {
+  return {{"CUDA", printCudaVersion(CUDA_VERSION)},
           {"cuDNN", printVersion(CUDNN_VERSION)}};
 }
 
