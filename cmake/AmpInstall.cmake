@@ -25,7 +25,7 @@ set_target_properties(amp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 amp_export(tools amp amp-opt amp-run)
 amp_export(runtime AmpRuntime)
-amp_export(passes AmpDialect AmpAnalysis AmpPasses)
+amp_export(passes AmpDialect AmpAnalysis AmpUpstream AmpPasses AmpPlugin)
 amp_export(driver AmpEdits AmpImport AmpNumPy AmpOnnx AmpTensorFlowSchema AmpTensorFlow AmpTorch
   AmpCodegen AmpDriver)
 

@@ -1,5 +1,6 @@
 add_subdirectory(Dialect)
 add_subdirectory(Analysis)
+add_subdirectory(Upstream)
 add_subdirectory(Formats)
 add_subdirectory(Codegen)
 add_subdirectory(Driver)

@@ -1,4 +1,5 @@
 amp_mlir_library(AmpPasses
+  Casts.cpp
   CheckShapes.cpp
   CheckTypes.cpp
   InsertCasts.cpp
@@ -9,5 +10,5 @@ amp_mlir_library(AmpPasses
   Rewriting.cpp
   Specialize.cpp
   TakeSizes.cpp
-  LINK AmpAnalysis MLIRPass)
+  LINK AmpAnalysis AmpUpstream MLIRPass)
 add_subdirectory(Expand)

@@ -1,6 +1,7 @@
 #include "Rewriting.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
+#include "mlir/IR/Verifier.h"
 
 using namespace mlir;
 using namespace amp;
@@ -54,8 +55,9 @@ struct CheckTypesPass : FunctionPass<CheckTypesPass> {
 
   LogicalResult run(func::FuncOp function) {
     markAllAnalysesPreserved();
-    bool wellTyped = true;
+    bool wellTyped = true, hasOutsideOps = false;
     function.walk([&](PrecisionOpInterface op) {
+      hasOutsideOps |= !isa<AmpDialect>(op->getDialect());
       for (const TypeGroup &group : op.getTypeGroups())
         wellTyped &= succeeded(check(op, group));
       if (op->hasAttr(kImpliedAttr)) {
@@ -66,7 +68,9 @@ struct CheckTypesPass : FunctionPass<CheckTypesPass> {
             << getElementType(op->getOperand(0));
       }
     });
-    return success(wellTyped);
+    // Only another dialect's verifier knows all that its ops need.
+    return success(wellTyped &&
+                   (!hasOutsideOps || succeeded(verify(function))));
   }
 };
 } // namespace

@@ -1,5 +1,6 @@
 #include "Rewriting.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -40,8 +41,10 @@ struct InsertCastsPass : FunctionPass<InsertCastsPass> {
     const TypeGraph &graph = kept.getGraph();
     auto types = llvm::map_to_vector(
         graph.getSlots(), [](const Slot &slot) { return slot.type; });
+    bool hasOutsideOps = false;
     if (function
             .walk([&](Operation *op) -> WalkResult {
+              hasOutsideOps |= getDescriber(op) != nullptr;
               return readMark(op, graph, types);
             })
             .wasInterrupted())
@@ -49,6 +52,9 @@ struct InsertCastsPass : FunctionPass<InsertCastsPass> {
     applyTypes(function, graph, types, ExistingCasts::PlaceAfresh);
     kept.graph.reset();
     kept.sizes = std::move(kept.shapes);
+    // Another dialect adapts its ops in ways that the sizes do not follow.
+    if (hasOutsideOps)
+      kept.sizes.reset();
     if (kept.sizes)
       kept.sizes->adoptCastsAndConstants();
     return success();

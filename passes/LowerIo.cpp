@@ -1,5 +1,6 @@
 #include "amp/Passes/LowerIo.h"
 
+#include "Casts.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Ops.h"
@@ -39,8 +40,11 @@ LogicalResult amp::lowerIo(func::FuncOp function, ArrayRef<unsigned> arguments,
     if (getElementType(before) == low)
       continue;
     argument.setType(withElementType(before, low));
-    auto cast = CastOp::create(builder, argument.getLoc(), before, argument);
-    argument.replaceAllUsesExcept(cast, cast);
+    auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
+    Value cast = createCast(builder, argument, getElementType(before),
+                            llvm::to_vector(argument.getUsers()));
+    for (OpOperand *use : uses)
+      use->set(cast);
     if (auto elements =
             function.getArgAttrOfType<ElementsAttr>(index, kDefaultAttr))
       function.setArgAttr(index, kDefaultAttr, convertElements(elements, low));
@@ -51,9 +55,7 @@ LogicalResult amp::lowerIo(func::FuncOp function, ArrayRef<unsigned> arguments,
   for (unsigned index : results)
     if (Value value = terminator->getOperand(index);
         getElementType(value) != low)
-      terminator->setOperand(
-          index, CastOp::create(builder, value.getLoc(),
-                                withElementType(value.getType(), low), value));
+      terminator->setOperand(index, createCast(builder, value, low, {}));
   function.setType(builder.getFunctionType(body.getArgumentTypes(),
                                            terminator->getOperandTypes()));
   return success();

@@ -1,20 +1,27 @@
 #include "Rewriting.h"
 
+#include "Casts.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
+#include "amp/Upstream/Upstream.h"
 #include "mlir/IR/Dominance.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace amp;
 
+void amp::addPassDependencies(DialectRegistry &registry) {
+  registry.insert<AmpDialect>();
+  registerUpstreamModels(registry);
+}
+
 namespace {
 /// The uses that draw on one value, by the element type that they need.
 struct Demand {
   llvm::SmallMapVector<Type, SmallVector<OpOperand *, 2>, 2> uses;
   /// The casts that already convert it.
-  SmallVector<CastOp, 1> casts;
+  SmallVector<Operation *, 1> casts;
 };
 } // namespace
 
@@ -28,10 +35,20 @@ static bool canConvert(ElementsAttr elements, Type to) {
 static void setElement(Value value, Type element) {
   if (getElementType(value) == element)
     return;
+  auto op = value.getDefiningOp<PrecisionOpInterface>();
+  ElementsAttr payload = op ? op.getPayload() : nullptr;
   value.setType(withElementType(value.getType(), element));
-  if (auto op = value.getDefiningOp<PrecisionOpInterface>();
-      op && op.getPayload())
-    op.setPayload(convertElements(op.getPayload(), element));
+  if (payload)
+    op.setPayload(convertElements(payload, element));
+}
+
+/// An amp constant's attributes tie it to its node, which a copy is not.
+static Value copyConstant(OpBuilder &builder, Value source,
+                          ElementsAttr elements) {
+  if (!source.getDefiningOp<ConstantOp>())
+    return builder.clone(*source.getDefiningOp())->getResult(0);
+  return ConstantOp::create(builder, source.getLoc(), source.getType(),
+                            elements);
 }
 
 /// Serves each type that is asked of `source`.
@@ -40,26 +57,27 @@ static void supply(Value source, Demand &demand, DominanceInfo &dominance,
   OpBuilder builder(source.getContext());
   builder.setInsertionPointAfterValue(source);
   Type own = getElementType(source);
-  ElementsAttr elements = getConstant(source);
+  ElementsAttr elements = getAnyConstant(source);
   bool sourceIsFree =
       elements && !demand.uses.contains(own) &&
       (existing == ExistingCasts::PlaceAfresh || demand.casts.empty());
   SmallVector<std::pair<Type, ArrayRef<OpOperand *>>> converted;
 
   for (auto &[type, uses] : demand.uses) {
-    auto canServe = [&](CastOp cast) {
-      Type has = getElementType(cast);
+    auto canServe = [&](Operation *cast) {
+      Type has = getElementType(cast->getResult(0));
       bool isSpare = existing == ExistingCasts::PlaceAfresh &&
+                     isa<CastOp>(cast) &&
                      (has == own || !demand.uses.contains(has));
       return (has == type || isSpare) &&
              llvm::all_of(uses, [&](OpOperand *use) {
-               return dominance.properlyDominates(cast.getResult(),
+               return dominance.properlyDominates(cast->getResult(0),
                                                   use->getOwner());
              });
     };
     auto *reusable = llvm::find_if(demand.casts, canServe);
-    bool hasCast = llvm::any_of(demand.casts, [&](CastOp cast) {
-      return getElementType(cast) == type;
+    bool hasCast = llvm::any_of(demand.casts, [&](Operation *cast) {
+      return getElementType(cast->getResult(0)) == type;
     });
     Value value = source;
     // A weight that is stored narrow and cast up stays small that way.
@@ -70,27 +88,30 @@ static void supply(Value source, Demand &demand, DominanceInfo &dominance,
     }
     sourceIsFree = false;
     if (type != own && reusable != demand.casts.end()) {
-      reusable->getInputMutable().set(source);
-      setElement(value = reusable->getResult(), type);
+      (*reusable)->setOperand(0, source);
+      setElement(value = (*reusable)->getResult(0), type);
     } else if (type != own) {
-      value = CastOp::create(builder, source.getLoc(),
-                             withElementType(source.getType(), type), source);
+      value = createCast(builder, source, type,
+                         llvm::map_to_vector(uses, [](OpOperand *use) {
+                           return use->getOwner();
+                         }));
     }
     for (OpOperand *use : uses)
       use->set(value);
   }
 
+  SmallVector<std::pair<Value, Type>, 2> retyped;
   for (auto [type, uses] : converted) {
     Value value = source;
-    if (std::exchange(sourceIsFree, false))
-      setElement(source, type);
-    else
-      value = ConstantOp::create(builder, source.getLoc(),
-                                 withElementType(source.getType(), type),
-                                 convertElements(elements, type));
+    if (!std::exchange(sourceIsFree, false))
+      value = copyConstant(builder, source, elements);
+    retyped.emplace_back(value, type);
     for (OpOperand *use : uses)
       use->set(value);
   }
+  // Each copy starts from the elements as they came.
+  for (auto [value, type] : retyped)
+    setElement(value, type);
 }
 
 void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
@@ -103,13 +124,20 @@ void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
     Type type;
   };
   std::vector<Request> requests;
-  SmallVector<CastOp> casts;
+  SmallVector<Operation *> casts;
+  // Another dialect's cast may be right for only the types that it has.
+  DenseMap<Operation *, Type> outsideCasts;
+  bool hasOutsideOps = false;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    hasOutsideOps |= getDescriber(op) != nullptr;
     auto cast = dyn_cast<CastOp>(op);
-    if (cast && isMixable(getElementType(cast))) {
-      casts.push_back(cast);
-      requests.push_back({afresh ? skipCasts(cast) : cast.getInput(),
-                          &cast.getInputMutable()});
+    if (cast ? isMixable(getElementType(cast)) : afresh && isCast(op)) {
+      Value input = op->getOperand(0);
+      casts.push_back(op);
+      if (!cast)
+        outsideCasts[op] = getElementType(input);
+      requests.push_back(
+          {afresh ? skipCasts(input) : input, &op->getOpOperand(0)});
       return;
     }
     for (OpOperand &use : op->getOpOperands()) {
@@ -145,16 +173,22 @@ void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
     value = source;
     if (type)
       demand.uses[type].push_back(use);
-    else
-      demand.casts.push_back(cast<CastOp>(use->getOwner()));
+    else if (Type from = outsideCasts.lookup(use->getOwner());
+             !from || from == getElementType(source))
+      demand.casts.push_back(use->getOwner());
   }
   DominanceInfo dominance(function);
   for (auto &[source, demand] : demands)
     supply(source, demand, dominance, existing);
   if (afresh)
-    for (CastOp cast : llvm::reverse(casts))
+    for (Operation *cast : llvm::reverse(casts))
       if (cast->use_empty())
         cast->erase();
+  if (hasOutsideOps)
+    function.walk([](Operation *op) {
+      if (const PrecisionDialectInterface *describer = getDescriber(op))
+        describer->adapt(op);
+    });
 }
 
 void amp::refineTypes(func::FuncOp function, const ShapeAnalysis &shapes) {

@@ -6,6 +6,9 @@
 
 namespace amp {
 
+/// The amp dialect, and the models of MLIR's own.
+void addPassDependencies(mlir::DialectRegistry &registry);
+
 /// A pass over each function of a module. `Derived` has `kArgument`,
 /// `kDescription` and `LogicalResult run(func::FuncOp)`.
 template <typename Derived>
@@ -14,6 +17,9 @@ struct FunctionPass
   llvm::StringRef getArgument() const override { return Derived::kArgument; }
   llvm::StringRef getDescription() const override {
     return Derived::kDescription;
+  }
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    addPassDependencies(registry);
   }
   void runOnOperation() override {
     for (auto function :

@@ -5,6 +5,7 @@
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Parameters.h"
+#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 
@@ -17,6 +18,12 @@ double amp::countInnerSize(Operation *op, const ShapeAnalysis &shapes) {
   };
   if (op->getNumOperands() < 2)
     return 1;
+  if (const PrecisionDialectInterface *describer = getDescriber(op)) {
+    double terms = 1;
+    for (int64_t size : describer->getSummedSizes(op))
+      terms *= size < 0 ? Symbols::kGuess : static_cast<double>(size);
+    return terms;
+  }
   if (isTorchOp(op))
     return Symbols::kGuess;
   if (isContrib(op))
@@ -148,7 +155,7 @@ double amp::countTrips(Block *block) {
     ElementsAttr limit = loop ? getConstant(loop.getLimit()) : nullptr;
     if (limit && limit.getNumElements() == 1)
       trips *= std::clamp(getReals(limit).front(), 1.0, Symbols::kGuess);
-    else if (isa<LoopOp, ScanOp>(op))
+    else if (isLike<LoopOp, ScanOp>(op))
       trips *= Symbols::kGuess;
   }
   return trips;

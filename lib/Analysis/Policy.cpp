@@ -1,7 +1,7 @@
 #include "amp/Analysis/Policy.h"
 
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;
@@ -94,10 +94,16 @@ int Policy::Rule::match(Operation *op) const {
 }
 
 Policy::Entry Policy::lookup(Operation *op) const {
-  auto shipped = defaults.find(
-      isa<ForeignOp>(op) ? getOpType(op) : op->getName().getStringRef());
+  const PrecisionDialectInterface *describer = getDescriber(op);
+  auto shipped = defaults.find(describer            ? getLikeness(op)
+                               : isa<ForeignOp>(op) ? getOpType(op)
+                                   : op->getName().getStringRef());
   Entry best{shipped == defaults.end() ? List::None : shipped->second};
-  if (auto stated = op->getAttrOfType<StringAttr>(kListedAttr))
+  auto stamped = op->getAttrOfType<StringAttr>(kListedAttr);
+  if (StringRef stated = stamped     ? stamped.getValue()
+                         : describer ? describer->getList(op)
+                                     : "";
+      !stated.empty())
     for (List list : {List::Allow, List::Infer, List::Clear, List::Deny})
       if (stated == toString(list))
         best.list = list;
@@ -120,7 +126,7 @@ void Policy::warnOfUnmatched(Operation *root) const {
       continue;
     std::vector<std::string> names;
     root->walk([&](PrecisionOpInterface op) {
-      if (isa<ConstantOp, CastOp>(op))
+      if (!isDescribed(op) || isLike<ConstantOp, CastOp>(op))
         return;
       names.push_back(getSourceType(op).str());
       names.push_back(getNodeName(op).str());

@@ -3,7 +3,7 @@
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -70,7 +70,7 @@ bool amp::isBackwardConvolution(Operation *op) {
 }
 
 bool amp::isContraction(Operation *op) {
-  return isa<MatmulOp, GemmOp, ConvOp>(op) || isBackwardConvolution(op) ||
+  return isLike<MatmulOp, GemmOp, ConvOp>(op) || isBackwardConvolution(op) ||
          isForeign(op, {"BatchMatMul", "BatchMatMulV2", "Conv2D", "Conv3D",
                         "DepthwiseConv2dNative"}) ||
          isForeign(op, {"Attention", "ConvTranspose", "DeformConv", "Einsum",
@@ -84,7 +84,7 @@ bool amp::isContraction(Operation *op) {
 }
 
 bool amp::isNormalization(Operation *op) {
-  return isa<LayerNormOp, RmsNormOp, InstanceNormOp, BatchNormOp>(op) ||
+  return isLike<LayerNormOp, RmsNormOp, InstanceNormOp, BatchNormOp>(op) ||
          isForeign(op, {"BatchNormalization", "FusedBatchNorm",
                         "FusedBatchNormV2", "FusedBatchNormV3",
                         "GroupNormalization", "LayerNormalization",
@@ -97,23 +97,36 @@ bool amp::isNormalization(Operation *op) {
 }
 
 bool amp::isSummation(Operation *op) {
-  return isa<ReduceSumOp, ReduceMeanOp, ReduceL1Op, ReduceL2Op,
+  return isLike<ReduceSumOp, ReduceMeanOp, ReduceL1Op, ReduceL2Op,
              ReduceSumSquareOp>(op) ||
          isForeign(op, {"BiasAddGrad", "CumSum", "UnsortedSegmentSum"});
 }
 
+bool amp::isReduction(Operation *op) {
+  return op->hasTrait<Reduction>() ||
+         isLike<ReduceMaxOp, ReduceMeanOp, ReduceMinOp, ReduceProdOp,
+                ReduceSumOp>(op);
+}
+
 bool amp::isAddition(Operation *op) {
-  return isa<AddOp, SubOp, SumOp, MeanOp>(op);
+  return isLike<AddOp, SubOp, SumOp, MeanOp>(op);
 }
 
 static bool onlyReshapes(Operation *op) {
-  return isa<IdentityOp, ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp,
+  return isLike<IdentityOp, ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp,
              TransposeOp, ExpandOp, TileOp>(op);
 }
 
 SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
+  // Another dialect's maximum may also start from one of its inputs.
+  if (getDescriber(op) && (isLike<ConcatOp, WhereOp>(op) || picksExtremes(op)))
+    return llvm::filter_to_vector<2>(getInputs(op), [&](Value input) {
+      return getElementType(input).isFloat() ==
+                 getElementType(op->getResult(0)).isFloat() &&
+             isa<TensorType>(input.getType());
+    });
   if (onlyReshapes(op) ||
-      isa<SplitOp, SliceOp, GatherOp, GatherElementsOp, MaxPoolOp,
+      isLike<SplitOp, SliceOp, GatherOp, GatherElementsOp, MaxPoolOp,
           GlobalMaxPoolOp, ReduceMaxOp, ReduceMinOp>(op) ||
       isForeign(op,
                 {"Compress", "ConcatFromSequence", "DepthToSpace", "GatherND",
@@ -139,7 +152,7 @@ SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
 }
 
 bool amp::picksExtremes(Operation *op) {
-  return isa<GlobalMaxPoolOp, MaxPoolOp, ReduceMaxOp, ReduceMinOp>(op) ||
+  return isLike<GlobalMaxPoolOp, MaxPoolOp, ReduceMaxOp, ReduceMinOp>(op) ||
          isForeign(op, {"MaxPool", "TopK"});
 }
 
@@ -149,11 +162,25 @@ Value amp::skipReshaping(Value value, bool inOrder) {
   value = skipCasts(value);
   for (int step = 0; step < kMostSteps; ++step) {
     Operation *op = value.getDefiningOp();
-    if (!op || !onlyReshapes(op) || (inOrder && isa<TransposeOp>(op)))
+    if (!op || !onlyReshapes(op) || (inOrder && isLike<TransposeOp>(op)))
       break;
     value = skipCasts(op->getOperand(0));
   }
   return value;
+}
+
+/// In another dialect, what flows into a value is what shares its type.
+static Inflow getInflowOfGroup(Operation *op, Value value) {
+  auto described = dyn_cast<PrecisionOpInterface>(op);
+  if (!described || !isLike<IfOp, LoopOp>(op))
+    return {};
+  for (const TypeGroup &group : described.getTypeGroups())
+    if (llvm::is_contained(group.definitions, value))
+      return {llvm::map_to_vector<2>(group.uses,
+                                     [](OpOperand *use) { return use->get(); }),
+              isLike<LoopOp>(op) && isa<BlockArgument>(value) &&
+                  group.uses.size() > 1};
+  return {};
 }
 
 Inflow amp::getInflow(Value value) {
@@ -161,7 +188,7 @@ Inflow amp::getInflow(Value value) {
   Operation *op =
       argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
   if (!isa<IfOp, LoopOp, ScanOp>(op))
-    return {};
+    return op->getNumRegions() ? getInflowOfGroup(op, value) : Inflow();
   size_t index = argument ? argument.getArgNumber()
                           : cast<OpResult>(value).getResultNumber();
   auto yielded = [&](unsigned region) {
@@ -188,5 +215,5 @@ Inflow amp::getInflow(Value value) {
 ElementsAttr amp::getConstantOrDefault(Value value) {
   return isa<BlockArgument>(value) ? dyn_cast_if_present<ElementsAttr>(
                                          getArgumentAttr(value, kDefaultAttr))
-                                   : getConstant(value);
+                                   : getAnyConstant(value);
 }

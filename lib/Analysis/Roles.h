@@ -1,4 +1,5 @@
-// The parts that ops play in the analyses of values, typed or foreign alike.
+// The parts that ops play in the analyses of values, typed, foreign or of
+// another dialect.
 #pragma once
 
 #include "mlir/IR/Operation.h"
@@ -31,6 +32,8 @@ bool isContraction(mlir::Operation *op);
 bool isNormalization(mlir::Operation *op);
 /// It adds up the elements along an axis, or their magnitudes or squares.
 bool isSummation(mlir::Operation *op);
+/// One of the reduce_* ops, or like one.
+bool isReduction(mlir::Operation *op);
 /// Add, Sub, Sum or Mean.
 bool isAddition(mlir::Operation *op);
 

@@ -3,14 +3,13 @@
 #include "amp/Analysis/Costs.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
 
 bool amp::isComputation(Operation *op) {
-  return isa<PrecisionOpInterface>(op) && !isa<ConstantOp, CastOp>(op) &&
-         !isPart(op);
+  return isDescribed(op) && !isLike<ConstantOp, CastOp>(op) && !isPart(op);
 }
 
 Type amp::getPrecision(Operation *op) {
@@ -40,8 +39,13 @@ int64_t amp::countWeightBytes(func::FuncOp function) {
   for (unsigned i = 0; i < function.getNumArguments(); ++i)
     bytes += countStoredBytes(
         function.getArgAttrOfType<ElementsAttr>(i, kDefaultAttr));
-  function.walk([&](ConstantOp constant) {
-    bytes += isPart(constant) ? 0 : countStoredBytes(constant.getValue());
+  function.walk([&](Operation *op) {
+    if (!isConstant(op) || isPart(op))
+      return;
+    // One that is filled when it runs stores only a number.
+    ElementsAttr elements = getAnyConstant(op->getResult(0));
+    if (elements && elements.getType() == op->getResult(0).getType())
+      bytes += countStoredBytes(elements);
   });
   return bytes;
 }
@@ -52,9 +56,7 @@ Summary amp::summarize(ModuleOp module) {
     summary.weightBytes += countWeightBytes(function);
     ShapeAnalysis shapes(function);
     function.walk([&](Operation *op) {
-      if (auto cast = dyn_cast<CastOp>(op))
-        summary.casts += toFloatSet(getElementType(cast)) &&
-                         toFloatSet(getElementType(cast.getInput()));
+      summary.casts += isFloatCast(op);
       if (!isComputation(op))
         return;
       Type type = getPrecision(op);

@@ -1,7 +1,7 @@
 #include "amp/Analysis/TypeGraph.h"
 
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 using namespace mlir;
@@ -10,8 +10,9 @@ using namespace amp;
 bool amp::isMixable(Type element) { return (toFloatSet(element) & ~kF64) != 0; }
 
 Value amp::skipCasts(Value value) {
-  while (isMixable(getElementType(value)) && value.getDefiningOp<CastOp>())
-    value = value.getDefiningOp<CastOp>().getInput();
+  while (value.getDefiningOp() && isCast(value.getDefiningOp()) &&
+         isMixable(getElementType(value)))
+    value = value.getDefiningOp()->getOperand(0);
   return value;
 }
 
@@ -19,21 +20,22 @@ SmallVector<OpOperand *> amp::getUsesThroughCasts(Value value) {
   SmallVector<OpOperand *> uses;
   for (SmallVector<Value> values = {value}; !values.empty();)
     for (OpOperand &use : values.pop_back_val().getUses()) {
-      auto cast = dyn_cast<CastOp>(use.getOwner());
-      if (cast && isMixable(getElementType(cast)))
-        values.push_back(cast);
+      Operation *user = use.getOwner();
+      if (isCast(user) && isMixable(getElementType(user->getResult(0))))
+        values.push_back(user->getResult(0));
       else
         uses.push_back(&use);
     }
   return uses;
 }
 
-/// The widest of a group's members, or null unless all are floats.
+/// The widest of a group's members, or null unless all hold floats. A scalar
+/// cannot be cast.
 static Type getFloatType(const TypeGroup &group) {
   Type widest;
   for (Value value : group.getValues()) {
     Type element = getElementType(value);
-    if (!toFloatSet(element))
+    if (!toFloatSet(element) || element == value.getType())
       return {};
     widest = widest ? getWidest(widest, element) : element;
   }
@@ -53,7 +55,7 @@ TypeGraph::TypeGraph(func::FuncOp function) {
   // The ops of one node share their first group. A loop's share each of theirs.
   DenseMap<std::pair<Attribute, size_t>, SmallVector<unsigned>> compounds;
   function.walk<WalkOrder::PreOrder>([&](PrecisionOpInterface op) {
-    if (isa<ConstantOp, CastOp>(op))
+    if (isLike<ConstantOp, CastOp>(op))
       return;
     SmallVector<TypeGroup, 2> own = op.getTypeGroups();
     for (auto [index, group] : llvm::enumerate(own))

@@ -4,10 +4,12 @@ amp_mlir_library(AmpDialect
   Dialect.cpp
   FloatConstants.cpp
   Geometry.cpp
+  Likeness.cpp
   Names.cpp
   Narrowing.cpp
   OpsGenerated.cpp
   Precision.cpp
+  PrecisionDialect.cpp
   Signature.cpp
   StructureOps.cpp
   LINK MLIRIR MLIRFuncDialect MLIRSideEffectInterfaces)

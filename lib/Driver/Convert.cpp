@@ -31,7 +31,7 @@ static LogicalResult writePlan(Job &job, const ConvertOptions &options) {
       !exists(folder / "plan.json", ignored))
     return job.error(options.output)
            << "cannot write it: it is a folder that holds no plan";
-  FailureOr<func::FuncOp> function = job.getEntry();
+  FailureOr<func::FuncOp> function = job.getEntryToRun();
   if (failed(function) ||
       failed(job.freezeDefaults(*function, [](StringRef) { return false; })))
     return failure();

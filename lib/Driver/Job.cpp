@@ -6,12 +6,13 @@
 #include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Dialect/ConstantStreams.h"
+#include "amp/Dialect/Likeness.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
 #include "amp/Formats/Onnx.h"
 #include "amp/Formats/TensorFlow.h"
 #include "amp/Formats/Torch.h"
 #include "amp/Passes/BriefPipeline.h"
+#include "amp/Upstream/Upstream.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
@@ -26,6 +27,7 @@ void amp::registerDialects(DialectRegistry &registry) {
   registerOnnxShapeRule(registry);
   registerTensorFlowShapeRule(registry);
   registerCodegenDialects(registry);
+  registerUpstreamDialects(registry);
 }
 
 Job::Job(const ModelOptions &options)
@@ -164,6 +166,18 @@ FailureOr<func::FuncOp> Job::getEntry() {
   if (!function || !function.getBody().hasOneBlock())
     return error() << "the module needs one function, or one called 'main'";
   return function;
+}
+
+FailureOr<func::FuncOp> Job::getEntryToRun() {
+  if (Operation *op = source ? nullptr : findOutsideOp(*module)) {
+    InFlightDiagnostic refusal = error();
+    refusal << "cannot run " << op->getName()
+            << ": ops of other dialects than amp can only be converted";
+    refusal.attachNote() << "help: write a .mlir file, without --calibrate or "
+                            "--verify, and lower it with mlir-opt";
+    return refusal;
+  }
+  return getEntry();
 }
 
 static void updateType(func::FuncOp function) {

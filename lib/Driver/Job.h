@@ -30,6 +30,8 @@ public:
   mlir::LogicalResult load(bool toConvert = false);
   /// The function to run: the only one, or "main".
   mlir::FailureOr<mlir::func::FuncOp> getEntry();
+  /// It also refuses the dialects that can only be converted.
+  mlir::FailureOr<mlir::func::FuncOp> getEntryToRun();
   mlir::LogicalResult setInputShape(mlir::func::FuncOp function, unsigned index,
                                     llvm::ArrayRef<int64_t> shape);
   /// Turns the inputs that have a default and are not `given` into constants.

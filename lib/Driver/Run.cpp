@@ -55,7 +55,7 @@ private:
 ExitStatus Runner::compileModel() {
   if (failed(job.load(options.convertFirst && !options.repairOnly)))
     return ExitStatus::BadInput;
-  FailureOr<func::FuncOp> function = job.getEntry();
+  FailureOr<func::FuncOp> function = job.getEntryToRun();
   auto fit = [&] {
     return fitToSample(job, *function, sample ? &*sample : nullptr);
   };

@@ -6,7 +6,7 @@
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -66,7 +66,7 @@ void HazardFinder::keepChain(const Pattern &pattern, OpOperand &use) {
 }
 
 void HazardFinder::findAngle(Operation *op) {
-  if (!isa<SinOp, CosOp>(op) && !isForeign(op, {"Tan"}))
+  if (!isLike<SinOp, CosOp>(op) && !isForeign(op, {"Tan"}))
     return;
   keep({HazardKind::Angle, op,
         llvm::formatv("its operand is an angle, which needs more digits than "
@@ -83,12 +83,12 @@ void HazardFinder::findAngle(Operation *op) {
 void HazardFinder::findIndex(Operation *op) {
   MutableArrayRef<OpOperand> uses = op->getOpOperands();
   StringRef what;
-  if (isa<CastOp>(op) && getElementType(op->getResult(0)).isInteger() &&
+  if (isLike<CastOp>(op) && getElementType(op->getResult(0)).isInteger() &&
       !getElementType(op->getResult(0)).isInteger(1)) {
     what = "an integer";
-  } else if (isa<FloorOp, CeilOp, RoundOp, ModOp, RangeOp>(op)) {
+  } else if (isLike<FloorOp, CeilOp, RoundOp, ModOp, RangeOp>(op)) {
     what = "a number to count or round";
-  } else if (isa<ResizeOp>(op) ||
+  } else if (isLike<ResizeOp>(op) ||
              isForeign(op, {"GridSample", "MaxRoiPool", "Resize", "RoiAlign",
                             "Upsample"})) {
     what = "coordinates";
@@ -125,14 +125,14 @@ static bool mayBeMask(const ShapeFacts &facts) {
 }
 
 void HazardFinder::findCount(Operation *op) {
-  if (isa<CastOp, ShapeOp, SizeOp>(op))
+  if (isLike<CastOp, ShapeOp, SizeOp>(op))
     return;
   for (OpOperand &use : op->getOpOperands()) {
     const Range &range = ranges.get(use.get());
     if (!isMixable(getElementType(use.get())) || !isLargeCount(range))
       continue;
     bool scalesActivation =
-        isa<MulOp>(op) && range.origin == Origin::IntegerInput &&
+        isLike<MulOp>(op) && range.origin == Origin::IntegerInput &&
         ranges.get(op->getResult(0)).origin >= Origin::FloatInput;
     if (scalesActivation && mayBeMask(shapes.get(use.get())))
       continue;
@@ -157,7 +157,7 @@ void HazardFinder::findCount(Operation *op) {
 /// happen to mask nothing.
 static bool isRunningInput(Value value) {
   value = skipReshaping(value);
-  while (isa_and_present<GatherOp, SliceOp>(value.getDefiningOp()))
+  while (isLike<GatherOp, SliceOp>(value.getDefiningOp()))
     value = skipReshaping(value.getDefiningOp()->getOperand(0));
   return getRole(value) == "input";
 }
@@ -165,12 +165,12 @@ static bool isRunningInput(Value value) {
 /// A softmax sees only differences, so an offset must not round the scores that
 /// it is added to. A mask is one too, on a row that it covers whole.
 void HazardFinder::findOffset(Operation *op) {
-  if (!isa<AddOp, SubOp, SumOp>(op) ||
+  if (!isLike<AddOp, SubOp, SumOp>(op) ||
       ranges.get(op->getResult(0)).origin != Origin::Layer)
     return;
   double offset = 0;
   bool addsInput = false;
-  for (Value input : op->getOperands())
+  for (Value input : getInputs(op))
     if (const Range &range = ranges.get(input); range.origin != Origin::Layer) {
       offset = std::max(offset, range.likely.peak());
       addsInput |= isRunningInput(input);
@@ -179,9 +179,9 @@ void HazardFinder::findOffset(Operation *op) {
   if ((isLarge || addsInput) &&
       leadsTo(
           op->getResult(0),
-          [](Operation *user) { return isa<LogSoftmaxOp, SoftmaxOp>(user); },
+          [](Operation *user) { return isLike<LogSoftmaxOp, SoftmaxOp>(user); },
           [](Operation *user) {
-            return isAddition(user) || isa<MaxOp>(user) ||
+            return isAddition(user) || isLike<MaxOp>(user) ||
                    !getPickedOperands(user).empty();
           }))
     keep({HazardKind::Magnitude, op,

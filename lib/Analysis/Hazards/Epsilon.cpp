@@ -4,7 +4,7 @@
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 
@@ -34,14 +34,14 @@ static bool isSteepAtOne(Operation *op) {
 /// The root of a difference magnifies its rounding, and is NaN if that turns it
 /// negative.
 static bool isRootOfDifference(Operation *op) {
-  if (!isa<SqrtOp>(op))
+  if (!isLike<SqrtOp>(op))
     return false;
   Operation *source = skipCasts(op->getOperand(0)).getDefiningOp();
   for (int step = 0;
-       step < 2 && isa_and_present<AddOp, ClipOp, MaxOp, ReluOp>(source);
+       step < 2 && isLike<AddOp, ClipOp, MaxOp, ReluOp>(source);
        ++step)
     source = skipCasts(source->getOperand(0)).getDefiningOp();
-  return isa_and_present<SubOp>(source);
+  return isLike<SubOp>(source);
 }
 
 static bool isProbability(Value value, const RangeAnalysis &ranges) {
@@ -54,10 +54,10 @@ static bool isProbability(Value value, const RangeAnalysis &ranges) {
 /// labels. It is then as small as they are, though no bound shows its sign.
 static bool weighsProbabilities(Value value, const RangeAnalysis &ranges) {
   value = skipReshaping(value);
-  if (value.getDefiningOp<ReduceSumOp>() || value.getDefiningOp<ReduceMeanOp>())
+  if (getDefiningLike<ReduceSumOp, ReduceMeanOp>(value))
     value = skipReshaping(value.getDefiningOp()->getOperand(0));
   Operation *op = value.getDefiningOp();
-  if (!op || !(isa<MulOp>(op) || isContraction(op) ||
+  if (!op || !(isLike<MulOp>(op) || isContraction(op) ||
                isForeign(op, {"ScatterElements", "ScatterND"})))
     return false;
   auto layers =
@@ -67,14 +67,13 @@ static bool weighsProbabilities(Value value, const RangeAnalysis &ranges) {
   return layers.size() == 1 && isProbability(layers.front(), ranges);
 }
 
-/// The operand at whose zero the op has a pole, or null.
-static OpOperand *getPole(Operation *op, const RangeAnalysis &ranges) {
-  if (isa<DivOp>(op))
+OpOperand *HazardFinder::getPole(Operation *op) const {
+  if (isLike<DivOp>(op))
     return &op->getOpOperand(1);
   bool hasPole =
-      isa<LogOp, ReciprocalOp>(op) || isSteepAtOne(op) ||
+      isLike<LogOp, ReciprocalOp>(op) || isSteepAtOne(op) ||
       isRootOfDifference(op) ||
-      (isa<PowOp>(op) && ranges.get(op->getOperand(1)).bounds.lo < 0);
+      (isLike<PowOp>(op) && getExponent(op).lo < 0);
   return hasPole ? &op->getOpOperand(0) : nullptr;
 }
 
@@ -84,11 +83,11 @@ void HazardFinder::findEpsilon(Operation *op) {
     return range.bounds.gap() >=
            (range.origin == Origin::Constant ? leastNormal : kSafeGap);
   };
-  OpOperand *pole = getPole(op, ranges);
+  OpOperand *pole = getPole(op);
   if (!pole || !isMixable(getElementType(pole->get())) ||
       (isSafe(pole->get()) && !isSteepAtOne(op)))
     return;
-  StringRef role = isa<DivOp>(op) ? "divisor" : "argument";
+  StringRef role = isLike<DivOp>(op) ? "divisor" : "argument";
   StringRef point = isSteepAtOne(op) ? "1" : "zero";
   keep({HazardKind::Epsilon, op,
         llvm::formatv("its {0} could round to {1} in {2}", role, point, low)},
@@ -106,7 +105,7 @@ void HazardFinder::findEpsilon(Operation *op) {
     Interval bounds = ranges.get(value).bounds;
     // An activation of either sign rounds by a share of itself, which only a
     // subtraction makes worse.
-    bool isWeighted = isa<LogOp>(op) && weighsProbabilities(value, ranges);
+    bool isWeighted = isLike<LogOp>(op) && weighsProbabilities(value, ranges);
     bool isSigned = bounds.lo < 0 && bounds.hi > 0 && !isWeighted;
     if (need == Need::Digits && std::isinf(bounds.peak()))
       need = Need::Smallness;
@@ -126,16 +125,16 @@ void HazardFinder::findEpsilon(Operation *op) {
     }
     bool moves = !producer || producer->getNumRegions() ||
                  !getPickedOperands(producer).empty();
-    if (need == Need::Itself || !(moves || isa<AbsOp, NegOp, ReluOp>(producer)))
+    if (need == Need::Itself || !(moves || isLike<AbsOp, NegOp, ReluOp>(producer)))
       keep(pattern, value);
     if (producer && (isNormalization(producer) ||
-                     isa<ErfOp, ExpOp, HardSigmoidOp, SigmoidOp, SoftmaxOp,
+                     isLike<ErfOp, ExpOp, HardSigmoidOp, SigmoidOp, SoftmaxOp,
                          SoftplusOp, TanhOp>(producer)))
       continue;
 
     SmallVector<Value> sources = getFloatSources(value);
-    bool cancels = isa_and_present<SubOp>(producer) ||
-                   (isa_and_present<AddOp, SumOp>(producer) &&
+    bool cancels = isLike<SubOp>(producer) ||
+                   (isLike<AddOp, SumOp>(producer) &&
                     llvm::any_of(sources, [&](Value source) {
                       return ranges.get(source).bounds.lo < 0;
                     }));

@@ -41,6 +41,10 @@ private:
   void keep(const Pattern &pattern, mlir::OpOperand &use);
   /// Keeps all that computes `use` since the last layer.
   void keepChain(const Pattern &pattern, mlir::OpOperand &use);
+  /// The bounds of the second input of an op that is like a power.
+  Interval getExponent(mlir::Operation *op) const;
+  /// The operand at whose zero the op has a pole, or null.
+  mlir::OpOperand *getPole(mlir::Operation *op) const;
   bool isLargeCount(const Range &range) const;
   bool areLikeSized(mlir::Value a, mlir::Value b) const;
 

@@ -1,7 +1,8 @@
 #include "Hazards/Finder.h"
+#include "Ranges/Transfer.h"
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <cmath>
@@ -18,7 +19,7 @@ StringRef amp::toString(HazardKind kind) {
 SmallVector<Value> amp::getFloatSources(Value value) {
   auto sources = llvm::to_vector_of<Value>(getInflow(value).values);
   if (Operation *op = value.getDefiningOp(); op && sources.empty())
-    llvm::append_range(sources, op->getOperands());
+    llvm::append_range(sources, getInputs(op));
   for (Value &source : sources)
     source = skipCasts(source);
   llvm::erase_if(
@@ -49,10 +50,10 @@ Value amp::skipLinear(Value value, const RangeAnalysis &ranges) {
   for (int step = 0; step < kMostSteps; ++step) {
     value = skipReshaping(value);
     Operation *op = value.getDefiningOp();
-    if (!isa_and_present<AbsOp, AddOp, ClipOp, DivOp, MaxOp, MulOp, NegOp,
+    if (!isLike<AbsOp, AddOp, ClipOp, DivOp, MaxOp, MulOp, NegOp,
                          ReluOp, SubOp>(op))
       break;
-    auto varying = llvm::filter_to_vector(op->getOperands(), [&](Value input) {
+    auto varying = llvm::filter_to_vector(getInputs(op), [&](Value input) {
       return !isa<NoneType>(input.getType()) &&
              ranges.get(input).origin != Origin::Constant;
     });
@@ -73,6 +74,11 @@ HazardFinder::HazardFinder(const RangeAnalysis &ranges,
       std::ldexp(1, static_cast<int>(APFloat::semanticsPrecision(format)));
 }
 
+Interval HazardFinder::getExponent(Operation *op) const {
+  return getRangeOfInput(op, 1, [&](Value input) { return ranges.get(input); })
+      .bounds;
+}
+
 void HazardFinder::keep(const Pattern &pattern, Value definition,
                         bool spreads) {
   hazards.push_back({pattern.kind, definition, nullptr, pattern.anchor,
@@ -87,8 +93,8 @@ std::vector<Hazard> amp::findHazards(func::FuncOp function,
                                      const RangeAnalysis &ranges,
                                      const ShapeAnalysis &shapes, Type low) {
   SmallVector<Operation *> ops;
-  function.walk<WalkOrder::PreOrder>([&](PrecisionOpInterface op) {
-    if (!isa<ConstantOp>(op))
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isDescribed(op) && !isConstant(op))
       ops.push_back(op);
   });
   HazardFinder finder(ranges, shapes, low);

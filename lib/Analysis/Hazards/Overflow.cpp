@@ -4,7 +4,7 @@
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 
@@ -17,7 +17,7 @@ static constexpr double kLargestRoot = 255.9;
 static constexpr int64_t kMostCoordinates = 8;
 
 void HazardFinder::findMagnitude(Operation *op) {
-  if (isa<CastOp, ShapeOp, SizeOp>(op))
+  if (isLike<CastOp, ShapeOp, SizeOp>(op))
     return;
   // With headroom, a mask that was clamped to the largest value counts. A
   // contraction costs too much to keep wide on less than an overflow.
@@ -47,15 +47,15 @@ void HazardFinder::findMagnitude(Operation *op) {
   for (OpOperand &use : op->getOpOperands()) {
     Value source = skipCasts(use.get());
     // The fit of a constant is known exactly, and painting checks it.
-    bool isConstant = getConstantOrDefault(source) != nullptr;
-    if (isConstant && (isContraction(op) || isNormalization(op)))
+    bool isStored = getConstantOrDefault(source) != nullptr;
+    if (isStored && (isContraction(op) || isNormalization(op)))
       continue;
     bool isBias = isContraction(op) && use.getOperandNumber() >= 2;
     std::string fault =
-        describeFault(use.get(), onlyAdds || isConstant || isBias, source);
+        describeFault(use.get(), onlyAdds || isStored || isBias, source);
     Operation *producer = source.getDefiningOp();
     if (!fault.empty())
-      keep({HazardKind::Magnitude, producer && !isConstant ? producer : op,
+      keep({HazardKind::Magnitude, producer && !isStored ? producer : op,
             fault},
            use);
   }
@@ -65,17 +65,17 @@ bool HazardFinder::areLikeSized(Value a, Value b) const {
   a = skipLinear(a, ranges);
   b = skipLinear(b, ranges);
   // A box's width and height: two differences, or two of its coordinates.
-  if (a == b || (a.getDefiningOp<SubOp>() && b.getDefiningOp<SubOp>()))
+  if (a == b || (getDefiningLike<SubOp>(a) && getDefiningLike<SubOp>(b)))
     return true;
   auto getWhole = [&](Value part) {
-    while (isa_and_present<GatherOp, SliceOp, SplitOp>(part.getDefiningOp()))
+    while (isLike<GatherOp, SliceOp, SplitOp>(part.getDefiningOp()))
       part = skipReshaping(part.getDefiningOp()->getOperand(0));
     return part;
   };
   Value whole = getWhole(a);
   const std::optional<Shape> &shape = shapes.get(whole).shape;
   return whole == getWhole(b) &&
-         (skipLinear(whole, ranges).getDefiningOp<SubOp>() ||
+         (getDefiningLike<SubOp>(skipLinear(whole, ranges)) ||
           (shape && !shape->empty() &&
            shape->back().getConstant().value_or(INT64_MAX) <=
                kMostCoordinates));
@@ -85,7 +85,7 @@ static bool feedsSum(Value value) {
   return leadsTo(
       value,
       [](Operation *op) {
-        return isSummation(op) || isa<AveragePoolOp, GlobalAveragePoolOp>(op);
+        return isSummation(op) || isLike<AveragePoolOp, GlobalAveragePoolOp>(op);
       },
       [&](Operation *op) { return skipReshaping(op->getResult(0)) == value; });
 }
@@ -96,12 +96,12 @@ void HazardFinder::findSquare(Operation *op) {
     return range.origin > Origin::IntegerInput &&
            range.bounds.peak() > kLargestRoot;
   };
-  if (!isa<MulOp, PowOp>(op) || !mayBeLarge(op->getOperand(0)) ||
+  if (!isLike<MulOp, PowOp>(op) || !mayBeLarge(op->getOperand(0)) ||
       ranges.get(op->getResult(0)).bounds.peak() < kLargestRoot * kLargestRoot)
     return;
   Value result = op->getResult(0), lhs = op->getOperand(0),
-        rhs = op->getOperand(1);
-  if (isa<PowOp>(op) ? ranges.get(rhs).bounds.hi < 2 : !mayBeLarge(rhs))
+        rhs = getInputs(op).back();
+  if (isLike<PowOp>(op) ? getExponent(op).hi < 2 : !mayBeLarge(rhs))
     return;
   // bf16 has the range, but a variance needs the digits of its terms.
   if (feedsSum(result))
@@ -110,7 +110,7 @@ void HazardFinder::findSquare(Operation *op) {
                         low.isF16() ? "overflows from 256 times 256"
                                     : "has too few digits for them")},
          result, /*spreads=*/true);
-  else if (low.isF16() && (isa<PowOp>(op) || areLikeSized(lhs, rhs)))
+  else if (low.isF16() && (isLike<PowOp>(op) || areLikeSized(lhs, rhs)))
     keep({HazardKind::Square, op,
           "it multiplies like-sized values, and f16 overflows from 256 times "
           "256"},
@@ -121,14 +121,14 @@ void HazardFinder::findSquare(Operation *op) {
 /// would be lost, and with them all that their scale brings back.
 void HazardFinder::findRescaling(Operation *op) {
   static constexpr int kMostSteps = 4;
-  if (!isa<BatchNormOp, DivOp, MulOp>(op))
+  if (!isa<BatchNormOp>(op) && !isLike<DivOp, MulOp>(op))
     return;
-  unsigned data = isa<MulOp>(op) &&
+  unsigned data = isLike<MulOp>(op) &&
                   ranges.get(op->getOperand(0)).origin == Origin::Constant;
   auto norm = dyn_cast<BatchNormOp>(op);
   const Range &by =
       ranges.get(norm ? norm.getVariance() : op->getOperand(1 - data));
-  Interval factors = isa<MulOp>(op) ? by.bounds : reciprocal(by.bounds);
+  Interval factors = isLike<MulOp>(op) ? by.bounds : reciprocal(by.bounds);
   if (norm) {
     double epsilon = norm.getEpsilon().convertToDouble();
     factors = pow(abs(by.bounds) + Interval{epsilon, epsilon}, {-0.5, -0.5});

@@ -5,7 +5,7 @@
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -19,9 +19,12 @@ static constexpr double kPooling = 8;
 /// A state that comes round through arithmetic alone gathers every trip's
 /// rounding, and stops growing once its terms are below its last digit.
 void HazardFinder::findRunningSum(Operation *op) {
-  if (!isa<LoopOp, ScanOp>(op))
+  if (!isLike<LoopOp, ScanOp>(op))
     return;
-  for (BlockArgument state : op->getRegion(0).getArguments()) {
+  SmallVector<BlockArgument> arguments;
+  for (Region &region : op->getRegions())
+    llvm::append_range(arguments, region.getArguments());
+  for (BlockArgument state : arguments) {
     Inflow inflow = getInflow(state);
     if (!inflow.isCarried || !isMixable(getElementType(state)))
       continue;
@@ -32,9 +35,9 @@ void HazardFinder::findRunningSum(Operation *op) {
       Value value = before[i];
       Operation *producer = value.getDefiningOp();
       if (value == state ||
-          !op->getRegion(0).isAncestor(value.getParentRegion()) ||
+          !op->isAncestor(value.getParentRegion()->getParentOp()) ||
           (producer && (isContraction(producer) || isNormalization(producer) ||
-                        isa<SigmoidOp, SoftmaxOp, TanhOp>(producer))))
+                        isLike<SigmoidOp, SoftmaxOp, TanhOp>(producer))))
         continue;
       for (Value source : getFloatSources(value)) {
         users[source].push_back(value);
@@ -46,7 +49,7 @@ void HazardFinder::findRunningSum(Operation *op) {
     for (size_t i = 0; i < cycle.size(); ++i)
       cycle.insert_range(users.lookup(cycle[i]));
     if (llvm::none_of(cycle, [](Value value) {
-          return isa_and_present<AddOp, DivOp, MulOp, SubOp, SumOp>(
+          return isLike<AddOp, DivOp, MulOp, SubOp, SumOp>(
               value.getDefiningOp());
         }))
       continue;
@@ -60,7 +63,7 @@ void HazardFinder::findRunningSum(Operation *op) {
 /// A contraction that is divided by its count, or by the sum of its weights, is
 /// a mean that no one has scaled yet.
 void HazardFinder::findWeightedSum(Operation *op) {
-  Operation *sum = isa<DivOp>(op)
+  Operation *sum = isLike<DivOp>(op)
                        ? skipReshaping(op->getOperand(0)).getDefiningOp()
                        : nullptr;
   if (!low.isF16() || !sum || !isContraction(sum) || sum->getNumOperands() < 2)
@@ -77,7 +80,7 @@ void HazardFinder::findWeightedSum(Operation *op) {
     Value weights = skipReshaping(sum->getOperand(side)),
           terms = skipReshaping(sum->getOperand(1 - side));
     bool byWeights = total && (isSummation(total) || isContraction(total)) &&
-                     llvm::any_of(total->getOperands(), [&](Value input) {
+                     llvm::any_of(getInputs(total), [&](Value input) {
                        return skipReshaping(input) == weights;
                      });
     bool pools = ranges.get(terms).origin != Origin::Constant &&
@@ -96,7 +99,7 @@ void HazardFinder::findWeightedSum(Operation *op) {
     keep(pattern, result, /*spreads=*/true);
     if (isUnbounded && terms.getDefiningOp() &&
         isContraction(terms.getDefiningOp()) &&
-        llvm::none_of(terms.getDefiningOp()->getOperands(), [&](Value input) {
+        llvm::none_of(getInputs(terms.getDefiningOp()), [&](Value input) {
           return ranges.get(input).origin == Origin::Constant;
         }))
       keep(pattern, terms);

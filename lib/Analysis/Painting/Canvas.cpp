@@ -2,7 +2,7 @@
 
 #include "Roles.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -31,10 +31,17 @@ void Canvas::connect(SlotId id) {
     if (!isMixable(element)) {
       node.fixedProducers |= kF32;
     } else if (!producer) {
-      node.fixedProducers |= getConstant(source) ? 0 : toFloatSet(element);
+      node.fixedProducers |= getAnyConstant(source) ? 0 : toFloatSet(element);
     } else if (*producer != id) {
       node.producers.push_back(*producer);
       nodes[*producer].consumers.push_back(id);
+      // A wide sum of low products counts as the allow op's result too.
+      if (Operation *op = getOp(*producer);
+          isAccumulator(op, slots[*producer])) {
+        SlotId factors = graph.getSlotsOf(op).front();
+        node.producers.push_back(factors);
+        nodes[factors].consumers.push_back(id);
+      }
     }
   }
   if (auto payload =

@@ -1,9 +1,9 @@
 // Keeps hazardous patterns wide, and ends the spread of deny where it is safe.
 
 #include "Painting/Canvas.h"
+#include "Roles.h"
 #include "amp/Analysis/Hazards.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
 
 using namespace mlir;
 using namespace amp;
@@ -59,7 +59,7 @@ void amp::applyGuards(Canvas &canvas, func::FuncOp function) {
 
   // What follows a reduction is the rest of its pattern, such as x - mean(x).
   spreadDeny(canvas, [&](SlotId id) {
-    return !canvas.getOp(id)->hasTrait<Reduction>() &&
+    return !isReduction(canvas.getOp(id)) &&
            llvm::all_of(canvas.slots[id].definitions, [&](Value value) {
              return isInner(value) ||
                     canvas.ranges.get(value).bounds.peak() <= kProvedToFit;

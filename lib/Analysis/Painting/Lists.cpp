@@ -3,7 +3,7 @@
 #include "Painting/Canvas.h"
 #include "Roles.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -23,7 +23,8 @@ static LogicalResult applyPin(Canvas &canvas, SlotId id, Operation *op) {
 }
 
 static bool hasOpset(Operation *op) {
-  return !op->getParentOfType<ModuleOp>()->hasAttr(kFormatAttr);
+  return !getDescriber(op) &&
+         !op->getParentOfType<ModuleOp>()->hasAttr(kFormatAttr);
 }
 
 /// Newer versions of ONNX Runtime add inputs to its operators, and a float
@@ -62,6 +63,8 @@ static LogicalResult applyList(Canvas &canvas, SlotId id) {
 
   if (slot.type.isF64()) {
     canvas.settle(id, slot.type, Ground::Unlisted, "f64 stays f64");
+  } else if (isAccumulator(op, slot)) {
+    canvas.settle(id, canvas.getWide(id), Ground::Unlisted, "sums are wide");
   } else if (canvas.isOn(id, List::None)) {
     canvas.settle(id, slot.type, Ground::Unlisted,
                   slot.painted ? "on no list" + by + ", so it keeps its type"
@@ -108,7 +111,8 @@ void amp::keepUnfitConstantsWide(Canvas &canvas, bool spreads) {
     if (unfit.empty())
       continue;
     keep(id, unfit, canvas.getOp(id));
-    if (overflows || (node.producers.empty() && !node.fixedProducers))
+    bool isAlone = node.producers.empty() && !node.fixedProducers;
+    if (isAlone || (overflows && !picksExtremes(canvas.getOp(id))))
       carriers.emplace_back(id, canvas.getOp(id));
   }
   while (!carriers.empty()) {
@@ -117,7 +121,7 @@ void amp::keepUnfitConstantsWide(Canvas &canvas, bool spreads) {
       if (canvas.isOn(id, List::Clear) && canvas.isFree(next)) {
         keep(next, canvas.nodes[id].choice.reason, cause);
         if (spreads || !(picksExtremes(canvas.getOp(next)) ||
-                         isa<ReluOp>(canvas.getOp(next))))
+                         isLike<ReluOp>(canvas.getOp(next))))
           carriers.emplace_back(next, cause);
       }
   }

@@ -3,7 +3,7 @@
 #include "Roles.h"
 #include "amp/Analysis/Costs.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -32,7 +32,7 @@ std::vector<Flow> amp::collectFlows(const Canvas &canvas,
   function.walk([&](Block *block) {
     llvm::for_each(block->getArguments(), add);
     for (Operation &op : *block)
-      if (!isa<CastOp, ConstantOp>(op))
+      if (!isCast(&op) && !isConstant(&op))
         llvm::for_each(op.getResults(), add);
   });
   return flows;
@@ -46,9 +46,11 @@ double amp::countTraffic(const Canvas &canvas, SlotId id) {
       total += countPerRun(value, value.getParentBlock(), canvas);
   for (OpOperand *use : slot.uses) {
     Operation *op = use->getOwner();
-    bool readsWhatItGives = isa<GatherOp, GatherElementsOp, SliceOp>(op) ||
+    bool readsWhatItGives = isLike<GatherOp, GatherElementsOp, SliceOp>(op) ||
                             isForeign(op, {"GatherND"});
-    if (!isa<ShapeOp, SizeOp>(op) && !isInner(use->get()))
+    bool isRead = use->getOperandNumber() < getInputs(op).size();
+    if (!isLike<ShapeOp, SizeOp>(op) && !isInner(use->get()) &&
+        isRead)
       total += countPerRun(readsWhatItGives ? op->getResult(0)
                                             : skipCasts(use->get()),
                            op->getBlock(), canvas);

@@ -2,7 +2,7 @@
 
 #include "Ranges/Transfer.h"
 #include "Roles.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 
@@ -134,119 +134,116 @@ static std::optional<Range> getRangeOfActivation(Operation *op, Range x) {
                  hull(range.likely, below.likely * Interval{slope, slope}),
                  x.origin};
   };
-  return TypeSwitch<Operation *, std::optional<Range>>(op)
-      .Case([&](ReluOp) {
-        return mapRising(x, [](double v) { return std::max(v, 0.0); }, x.whole);
-      })
-      .Case([&](SigmoidOp) {
-        return mapRising(x, [](double v) { return 1 / (1 + std::exp(-v)); });
-      })
-      .Case([&](TanhOp) {
-        return mapRising(x, [](double v) { return std::tanh(v); });
-      })
-      .Case([&](ErfOp) {
-        return mapRising(x, [](double v) { return std::erf(v); });
-      })
-      .Case([&](SoftplusOp) {
-        return mapRising(x, [](double v) {
-          return std::max(v, 0.0) + std::log1p(std::exp(-std::abs(v)));
-        });
-      })
-      .Case<SinOp, CosOp, SoftsignOp>([&](auto) { return within({-1, 1}); })
-      .Case<HardSigmoidOp, SoftmaxOp>([&](auto) { return within({0, 1}); })
-      .Case([&](LogSoftmaxOp) {
-        return Range{-kNonNegative, x.likely - x.likely, x.origin};
-      })
-      .Case([&](GeluOp) { return mapRectifying(x, -0.171); })
-      .Case([&](HardSwishOp) { return mapRectifying(x, -0.375); })
-      .Case([&](LeakyReluOp relu) {
-        return leaky(relu.getAlpha().convertToDouble());
-      })
-      .Default([&](Operation *) -> std::optional<Range> {
-        if (isa<EluOp, PreluOp>(op) ||
-            isForeign(op, {"Celu", "Mish", "Selu", "Swish", "ThresholdedRelu"}))
-          return Range{{}, x.likely, std::max(x.origin, Origin::FloatInput)};
-        return std::nullopt;
-      });
+  if (isLike<ReluOp>(op))
+    return mapRising(x, [](double v) { return std::max(v, 0.0); }, x.whole);
+  if (isLike<SigmoidOp>(op))
+    return mapRising(x, [](double v) { return 1 / (1 + std::exp(-v)); });
+  if (isLike<TanhOp>(op))
+    return mapRising(x, [](double v) { return std::tanh(v); });
+  if (isLike<ErfOp>(op))
+    return mapRising(x, [](double v) { return std::erf(v); });
+  if (isLike<SoftplusOp>(op))
+    return mapRising(x, [](double v) {
+      return std::max(v, 0.0) + std::log1p(std::exp(-std::abs(v)));
+    });
+  if (isLike<SinOp, CosOp, SoftsignOp>(op))
+    return within({-1, 1});
+  if (isLike<HardSigmoidOp, SoftmaxOp>(op))
+    return within({0, 1});
+  if (isLike<LogSoftmaxOp>(op))
+    return Range{-kNonNegative, x.likely - x.likely, x.origin};
+  if (isLike<GeluOp>(op))
+    return mapRectifying(x, -0.171);
+  if (isLike<HardSwishOp>(op))
+    return mapRectifying(x, -0.375);
+  if (auto relu = dyn_cast<LeakyReluOp>(op))
+    return leaky(relu.getAlpha().convertToDouble());
+  if (isLike<EluOp, LeakyReluOp, PreluOp>(op) ||
+      isForeign(op, {"Celu", "Mish", "Selu", "Swish", "ThresholdedRelu"}))
+    return Range{{}, x.likely, std::max(x.origin, Origin::FloatInput)};
+  return std::nullopt;
+}
+
+static std::optional<Range> getRangeOfUnary(Operation *op, Range x) {
+  if (isLike<ReciprocalOp>(op))
+    return invertRange(x);
+  if (isLike<NegOp>(op))
+    return negateRange(x);
+  if (isLike<AbsOp>(op))
+    return Range{abs(x.bounds), abs(x.likely), x.origin, x.whole};
+  if (isLike<SignOp>(op))
+    return Range{{-1, 1}, {-1, 1}, x.origin, true};
+  if (isLike<FloorOp, CeilOp, RoundOp>(op))
+    return Range{{std::floor(x.bounds.lo), std::ceil(x.bounds.hi)},
+                 {std::floor(x.likely.lo), std::ceil(x.likely.hi)},
+                 x.origin,
+                 true};
+  if (isLike<SqrtOp>(op))
+    return mapRising(x, [](double v) { return std::sqrt(std::max(v, 0.0)); });
+  if (isLike<ExpOp>(op)) {
+    // Models keep an exponent small by means that no interval shows.
+    x.likely = clamp(x.likely, kOrdinaryInterval);
+    return mapRising(x, [](double v) { return std::exp(v); });
+  }
+  if (isLike<LogOp>(op)) {
+    Range log =
+        mapRising(x, [](double v) { return std::log(std::max(v, 0.0)); });
+    log.likely = kOrdinaryInterval;
+    return log;
+  }
+  return getRangeOfActivation(op, x);
+}
+
+static std::optional<Range> getRangeOfArithmetic(const Transfer &rule) {
+  Operation *op = rule.op;
+  Range x = rule.operand(0);
+  auto fold = [&](auto combine) {
+    Range range = x;
+    for (Value other : getInputs(op).drop_front())
+      range = combine(range, rule.get(other));
+    return range;
+  };
+  if (isLike<AddOp, SumOp>(op))
+    return fold(addRanges);
+  if (isLike<SubOp>(op))
+    return getRangeOfFlippedMask(rule).value_or(
+        addRanges(x, negateRange(rule.operand(1))));
+  if (isLike<MeanOp>(op)) {
+    Range mean = fold(join);
+    mean.whole = false;
+    return mean;
+  }
+  if (isLike<MulOp>(op))
+    return multiplyRanges(x, rule.operand(1));
+  if (isLike<DivOp>(op)) {
+    Range quotient = multiplyRanges(x, invertRange(rule.operand(1)));
+    // Dividing by an activation normalises, whatever the two estimates say.
+    if (rule.operand(1).origin == Origin::Layer)
+      quotient.likely =
+          hull(quotient.likely, clamp(x.likely, kOrdinaryInterval));
+    return quotient;
+  }
+  if (isLike<PowOp>(op))
+    return raiseRange(x, rule.operand(1));
+  if (isLike<ModOp>(op)) {
+    Range y = rule.operand(1);
+    return Range{hull(y.bounds, -y.bounds), hull(y.likely, -y.likely),
+                 std::max(x.origin, y.origin), x.whole && y.whole};
+  }
+  if (isLike<MaxOp, MinOp>(op))
+    return fold(
+        [&](Range a, Range b) { return pickRange(a, b, isLike<MaxOp>(op)); });
+  if (isLike<ClipOp>(op)) {
+    Range y = hasInput(op, 1) ? pickRange(x, rule.operand(1), true) : x;
+    return hasInput(op, 2) ? pickRange(y, rule.operand(2), false) : y;
+  }
+  return getRangeOfUnary(op, x);
 }
 
 std::optional<Range> Transfer::ofPointwise() const {
   if (!op->getNumOperands())
     return std::nullopt;
-  Range x = operand(0);
-  auto fold = [&](auto combine) {
-    Range range = x;
-    for (Value other : op->getOperands().drop_front())
-      range = combine(range, get(other));
-    return range;
-  };
-  std::optional<Range> range =
-      TypeSwitch<Operation *, std::optional<Range>>(op)
-          .Case<AddOp, SumOp>([&](auto) { return fold(addRanges); })
-          .Case([&](SubOp) {
-            return getRangeOfFlippedMask(*this).value_or(
-                addRanges(x, negateRange(operand(1))));
-          })
-          .Case([&](MeanOp) {
-            Range mean = fold(join);
-            mean.whole = false;
-            return mean;
-          })
-          .Case([&](MulOp) { return multiplyRanges(x, operand(1)); })
-          .Case([&](DivOp) {
-            Range quotient = multiplyRanges(x, invertRange(operand(1)));
-            // Dividing by an activation normalises, whatever the two estimates
-            // say.
-            if (operand(1).origin == Origin::Layer)
-              quotient.likely =
-                  hull(quotient.likely, clamp(x.likely, kOrdinaryInterval));
-            return quotient;
-          })
-          .Case([&](ReciprocalOp) { return invertRange(x); })
-          .Case([&](PowOp) { return raiseRange(x, operand(1)); })
-          .Case([&](ModOp) {
-            Range y = operand(1);
-            return Range{hull(y.bounds, -y.bounds), hull(y.likely, -y.likely),
-                         std::max(x.origin, y.origin), x.whole && y.whole};
-          })
-          .Case<MaxOp, MinOp>([&](auto) {
-            return fold([&](Range a, Range b) {
-              return pickRange(a, b, isa<MaxOp>(op));
-            });
-          })
-          .Case([&](ClipOp clip) {
-            Range y =
-                clip.getMin() ? pickRange(x, get(clip.getMin()), true) : x;
-            return clip.getMax() ? pickRange(y, get(clip.getMax()), false) : y;
-          })
-          .Case([&](NegOp) { return negateRange(x); })
-          .Case([&](AbsOp) {
-            return Range{abs(x.bounds), abs(x.likely), x.origin, x.whole};
-          })
-          .Case([&](SignOp) { return Range{{-1, 1}, {-1, 1}, x.origin, true}; })
-          .Case<FloorOp, CeilOp, RoundOp>([&](auto) {
-            return Range{{std::floor(x.bounds.lo), std::ceil(x.bounds.hi)},
-                         {std::floor(x.likely.lo), std::ceil(x.likely.hi)},
-                         x.origin,
-                         true};
-          })
-          .Case([&](SqrtOp) {
-            return mapRising(
-                x, [](double v) { return std::sqrt(std::max(v, 0.0)); });
-          })
-          .Case([&](ExpOp) {
-            // Models keep an exponent small by means that no interval shows.
-            x.likely = clamp(x.likely, kOrdinaryInterval);
-            return mapRising(x, [](double v) { return std::exp(v); });
-          })
-          .Case([&](LogOp) {
-            Range log = mapRising(
-                x, [](double v) { return std::log(std::max(v, 0.0)); });
-            log.likely = kOrdinaryInterval;
-            return log;
-          })
-          .Default([&](Operation *) { return getRangeOfActivation(op, x); });
-
+  std::optional<Range> range = getRangeOfArithmetic(*this);
   if (std::optional<Interval> related =
           range ? relateOperands() : std::nullopt) {
     range->bounds = clamp(range->bounds, *related);

@@ -5,7 +5,7 @@
 #include "Ranges/Transfer.h"
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 
@@ -66,7 +66,7 @@ static bool isSameValue(Value a, Value b, int depth = 2) {
            getConstant(mean.getAxes()) ==
                getConstant(cast<ReduceMeanOp>(y).getAxes()) &&
            isSameValue(x->getOperand(0), y->getOperand(0), 0);
-  return isa<SubOp>(x) &&
+  return isLike<SubOp>(x) &&
          isSameValue(x->getOperand(0), y->getOperand(0), depth - 1) &&
          isSameValue(x->getOperand(1), y->getOperand(1), depth - 1);
 }
@@ -75,10 +75,10 @@ static bool isSameValue(Value a, Value b, int depth = 2) {
 static Value getSquared(const Transfer &rule, Value value) {
   Operation *op = skipLayout(value).getDefiningOp();
   bool squares =
-      (isa_and_present<MulOp>(op) &&
+      (isLike<MulOp>(op) &&
        skipCasts(op->getOperand(0)) == skipCasts(op->getOperand(1))) ||
-      (isa_and_present<PowOp>(op) &&
-       rule.get(op->getOperand(1)).bounds == Interval{2, 2});
+      (isLike<PowOp>(op) &&
+       getRangeOfInput(op, 1, rule.get).bounds == Interval{2, 2});
   return squares ? op->getOperand(0) : nullptr;
 }
 
@@ -112,21 +112,20 @@ std::optional<Relation> RelationFinder::findThrough(Operation *op) {
     std::optional<Relation> found = find(base);
     return found ? std::optional(found->raise(exponent)) : std::nullopt;
   };
-  auto clip = dyn_cast<ClipOp>(op);
-  if (isa<AbsOp>(op))
+  if (isLike<AbsOp>(op))
     return find(first);
-  if (isa<ReduceL1Op, ReduceL2Op>(op))
+  if (isLike<ReduceL1Op, ReduceL2Op>(op))
     return findGrowing(first);
-  if (isa<ReduceSumSquareOp>(op))
+  if (isLike<ReduceSumSquareOp>(op))
     return findGrowing(first) ? raised(first, 2) : std::nullopt;
-  if (isa<SqrtOp, ReciprocalOp>(op))
-    return raised(first, isa<SqrtOp>(op) ? 0.5 : -1);
+  if (isLike<SqrtOp, ReciprocalOp>(op))
+    return raised(first, isLike<SqrtOp>(op) ? 0.5 : -1);
   if (Value base = getSquared(rule, op->getResult(0)))
     return raised(base, 2);
   if (auto difference = dyn_cast<SubOp>(op))
     return findVariance(difference);
-  if (isa<PowOp>(op)) {
-    Interval exponent = rule.get(op->getOperand(1)).bounds;
+  if (isLike<PowOp>(op)) {
+    Interval exponent = getRangeOfInput(op, 1, rule.get).bounds;
     return exponent.lo == exponent.hi ? raised(first, exponent.lo)
                                       : std::nullopt;
   }
@@ -139,27 +138,28 @@ std::optional<Relation> RelationFinder::findThrough(Operation *op) {
     return variance ? findVariance(variance) : std::nullopt;
   };
   // A limit of the largest float is how old opsets say that there is none.
-  if (isa<ReduceSumOp, ReduceMaxOp, ReluOp>(op) ||
-      (clip && (!clip.getMax() || rule.get(clip.getMax()).bounds.lo > 1e38)))
+  if (isLike<ReduceSumOp, ReduceMaxOp, ReluOp>(op) ||
+      (isLike<ClipOp>(op) &&
+       (!hasInput(op, 2) || getRangeOfInput(op, 2, rule.get).bounds.lo > 1e38)))
     return growing(first);
-  if (isa<ReduceMeanOp>(op) && isNonNegative(first)) {
+  if (isLike<ReduceMeanOp>(op) && isNonNegative(first)) {
     std::optional<Relation> found = findGrowing(first);
     if (found)
       found->factor /= std::max(rule.countTerms(op).bounds.hi, 1.0);
     return found;
   }
 
-  if (!isa<AddOp, MaxOp, MulOp, DivOp>(op) || op->getNumOperands() != 2)
+  if (!isLike<AddOp, MaxOp, MulOp, DivOp>(op) || getInputs(op).size() != 2)
     return std::nullopt;
   for (unsigned side : {0U, 1U}) {
     Value value = op->getOperand(side), other = op->getOperand(1 - side);
     Interval by = rule.get(other).bounds;
     std::optional<Relation> found;
-    if (isa<MaxOp>(op) || (isa<AddOp>(op) && by.lo >= 0)) {
+    if (isLike<MaxOp>(op) || (isLike<AddOp>(op) && by.lo >= 0)) {
       found = growing(value);
-    } else if (isa<MulOp, DivOp>(op) && std::isfinite(by.peak())) {
-      bool inverts = isa<DivOp>(op) && side == 1;
-      found = findScaled(value, isa<MulOp>(op) ? by
+    } else if (isLike<MulOp, DivOp>(op) && std::isfinite(by.peak())) {
+      bool inverts = isLike<DivOp>(op) && side == 1;
+      found = findScaled(value, isLike<MulOp>(op) ? by
                                 : inverts      ? Interval{1, 1}
                                                : reciprocal(by));
       if (found && inverts) {
@@ -183,24 +183,24 @@ std::optional<Relation> RelationFinder::find(Value value) {
 }
 
 std::optional<Interval> Transfer::relateOperands() const {
-  if (!isa<SubOp, MulOp, DivOp>(op))
+  if (!isLike<SubOp, MulOp, DivOp>(op))
     return std::nullopt;
   Value lhs = op->getOperand(0), rhs = op->getOperand(1);
-  if (isa<SubOp>(op)) {
-    auto greatest = skipLayout(rhs).getDefiningOp<ReduceMaxOp>();
-    return greatest && isSameValue(greatest.getInput(), lhs)
+  if (isLike<SubOp>(op)) {
+    Operation *greatest = getDefiningLike<ReduceMaxOp>(skipLayout(rhs));
+    return greatest && isSameValue(greatest->getOperand(0), lhs)
                ? std::optional(-kNonNegative)
                : std::nullopt;
   }
-  if (isa<MulOp>(op) && skipCasts(lhs) == skipCasts(rhs))
+  if (isLike<MulOp>(op) && skipCasts(lhs) == skipCasts(rhs))
     return kNonNegative;
   for (auto [subject, other] : {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
     std::optional<Relation> found = RelationFinder(*this, subject).find(other);
-    if (found && isa<DivOp>(op))
+    if (found && isLike<DivOp>(op))
       found = found->raise(-1);
     if (found && found->power == -1 && found->factor > 0)
       return Interval{-found->factor, found->factor};
-    if (isa<DivOp>(op))
+    if (isLike<DivOp>(op))
       break;
   }
   return std::nullopt;

@@ -4,7 +4,7 @@
 #include "Roles.h"
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 
@@ -39,6 +39,13 @@ static Interval estimateSum(Interval x, double terms) {
 
 TermCount Transfer::countTerms(Operation *reduction) const {
   Value input = reduction->getOperand(0), result = reduction->getResult(0);
+  // Windows may overlap, which the shapes do not show.
+  if (const PrecisionDialectInterface *describer = getDescriber(reduction))
+    if (SmallVector<int64_t> sizes = describer->getSummedSizes(reduction);
+        !sizes.empty() && !ShapedType::isDynamicShape(sizes)) {
+      auto count = static_cast<double>(ShapedType::getNumElements(sizes));
+      return {{count, count}, count};
+    }
   const auto &from = shapes.get(input).shape, &to = shapes.get(result).shape;
   TermCount unknown{{1, kMostTerms}, kLongAxis};
   if (!from || !to)
@@ -54,7 +61,7 @@ TermCount Transfer::countTerms(Operation *reduction) const {
 }
 
 std::optional<Range> Transfer::ofReduction() const {
-  if (isa<ReduceLogSumExpOp>(op)) {
+  if (isLike<ReduceLogSumExpOp>(op)) {
     Range x = operand(0);
     return Range{x.bounds + Interval{0, std::log(kMostTerms)},
                  {-Range::kOrdinary, std::max(x.likely.hi, Range::kOrdinary)},
@@ -63,7 +70,7 @@ std::optional<Range> Transfer::ofReduction() const {
   if (!isSummation(op) || isForeign(op, {"BiasAddGrad", "UnsortedSegmentSum"}))
     return std::nullopt;
   Range x = operand(0);
-  if (isa<ReduceMeanOp>(op))
+  if (isLike<ReduceMeanOp>(op))
     return Range{x.bounds, x.likely, x.origin};
 
   TermCount terms = countTerms(op);
@@ -81,8 +88,8 @@ std::optional<Range> Transfer::ofReduction() const {
       terms.bounds.hi = length.getConstant() ? terms.likely : kMostTerms;
     }
   }
-  double power = isa<ReduceL2Op, ReduceSumSquareOp>(op) ? 2 : 1;
-  if (power == 2 || isa<ReduceL1Op>(op)) {
+  double power = isLike<ReduceL2Op, ReduceSumSquareOp>(op) ? 2 : 1;
+  if (power == 2 || isLike<ReduceL1Op>(op)) {
     x.bounds = pow(abs(x.bounds), {power, power});
     x.likely = pow(abs(x.likely), {power, power});
   }
@@ -91,7 +98,7 @@ std::optional<Range> Transfer::ofReduction() const {
   // An element's square averages a sixteenth of the peak's.
   if (power == 2 && x.likely.lo == 0)
     sum.likely = {0, x.likely.hi * std::max(terms.likely / 16, 1.0)};
-  if (isa<ReduceL2Op>(op))
+  if (isLike<ReduceL2Op>(op))
     return Range{pow(sum.bounds, {0.5, 0.5}),
                  pow(clamp(sum.likely, kNonNegative), {0.5, 0.5}), x.origin};
   return sum;
@@ -135,7 +142,7 @@ Range Transfer::ofContraction() const {
       terms = 0;
     }
     // Weights that sum to one average the other factor.
-    if (factor.getDefiningOp<SoftmaxOp>())
+    if (getDefiningLike<SoftmaxOp>(factor))
       terms = 0;
     else if (ElementsAttr elements = getConstantOrDefault(factor))
       terms *= constants.get(elements).density;
@@ -158,7 +165,7 @@ Range Transfer::ofContraction() const {
   if (double peak = result.likely.peak();
       peak <= kUnremarkable && peak >= 1 / kUnremarkable)
     result.likely = kOrdinaryInterval;
-  if (op->getNumOperands() == 3 &&
+  if (getInputs(op).size() == 3 &&
       !isa<NoneType>(op->getOperand(2).getType())) {
     Range addend = operand(2);
     if (gemm)
@@ -189,7 +196,7 @@ Range Transfer::ofNormalization() const {
     range.bounds = {-std::sqrt(terms), std::sqrt(terms)};
   }
   for (auto [index, value] :
-       llvm::enumerate(op->getOperands().drop_front().take_front(2))) {
+       llvm::enumerate(getInputs(op).drop_front().take_front(2))) {
     if (isa<NoneType>(value.getType()))
       continue;
     Range by = get(value);

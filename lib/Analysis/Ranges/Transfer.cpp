@@ -4,7 +4,7 @@
 
 #include "Roles.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 
@@ -45,6 +45,35 @@ Range amp::getRangeOfType(Type type, Origin origin) {
   // Most integers that meet floats are masks. The guard on integers covers the
   // others, by their bounds.
   return {bounds, {0, 1}, origin, true};
+}
+
+Range amp::getRangeOfInput(Operation *op, unsigned index,
+                           function_ref<Range(Value)> get) {
+  OperandRange inputs = getInputs(op);
+  if (index < inputs.size())
+    return get(inputs[index]);
+  if (index >= countInputs(op))
+    return {};
+  double number = getDescriber(op)->getHeldInputs(op)[index - inputs.size()];
+  if (std::isnan(number))
+    return {};
+  double likely = std::isinf(number) ? 0 : number;
+  return {{number, number},
+          {likely, likely},
+          Origin::Constant,
+          number == std::floor(number)};
+}
+
+unsigned amp::countInputs(Operation *op) {
+  const PrecisionDialectInterface *describer = getDescriber(op);
+  return getInputs(op).size() +
+         (describer ? describer->getHeldInputs(op).size() : 0);
+}
+
+bool amp::hasInput(Operation *op, unsigned index) {
+  OperandRange inputs = getInputs(op);
+  return index < inputs.size() ? !isa<NoneType>(inputs[index].getType())
+                               : index < countInputs(op);
 }
 
 /// Sizes, and whatever else the shape analysis has followed.
@@ -101,6 +130,8 @@ static std::optional<Range> getRangeOfMove(const Transfer &rule) {
   if (auto pad = dyn_cast<PadOp>(op))
     return join(rule.operand(0),
                 pad.getFill() ? rule.get(pad.getFill()) : kZeroRange);
+  if (isLike<PadOp>(op))
+    return join(rule.operand(0), rule.operand(countInputs(op) - 1));
   if (isForeign(op, {"CenterCropPad", "Trilu"}))
     return join(rule.operand(0), kZeroRange);
   if (isa<ForeignOp>(op) && getOpType(op) == "SequenceEmpty")
@@ -108,16 +139,16 @@ static std::optional<Range> getRangeOfMove(const Transfer &rule) {
 
   auto resize = dyn_cast<ResizeOp>(op);
   bool averages =
-      isa<AveragePoolOp, GlobalAveragePoolOp>(op) ||
+      isLike<AveragePoolOp, GlobalAveragePoolOp>(op) ||
       (resize && resize.getMode() != "cubic" &&
        resize.getCoordinateTransformationMode() != "tf_crop_and_resize");
-  if (!averages && !resize &&
+  if (!averages && !isLike<ResizeOp>(op) &&
       !isForeign(op, {"Dropout", "GridSample", "Resize", "RoiAlign",
                       "RotaryEmbedding", "Upsample"}))
     return std::nullopt;
   Range range = rule.operand(0);
   range.whole = false;
-  if (isa<AveragePoolOp>(op))
+  if (isLike<AveragePoolOp>(op))
     range.bounds = hull(range.bounds, kZeroRange.bounds);
   else if (!averages)
     range.bounds = {};
@@ -127,12 +158,12 @@ static std::optional<Range> getRangeOfMove(const Transfer &rule) {
 static std::optional<Range> getRangeOfFirstResult(const Transfer &rule) {
   Operation *op = rule.op;
   Type element = getElementType(op->getResult(0));
-  if (isa<CastOp>(op) || isForeign(op, {"CastLike"}))
+  if (isLike<CastOp>(op) || isForeign(op, {"CastLike"}))
     return getRangeOfCast(rule.operand(0), element);
-  if (isa<ShapeOp, SizeOp>(op))
+  if (isLike<ShapeOp, SizeOp>(op))
     return Range{
         {1, Interval::kInfinity}, {1, Symbols::kGuess}, Origin::Count, true};
-  if (isa<ArgMaxOp, ArgMinOp>(op))
+  if (isLike<ArgMaxOp, ArgMinOp>(op))
     return Range{{0, kLongestAxis}, {0, Symbols::kGuess}, Origin::Count, true};
   if (isa<RangeOp>(op)) {
     Range range = join(rule.operand(0), rule.operand(1));
@@ -160,7 +191,9 @@ static std::optional<Range> getRangeOfFirstResult(const Transfer &rule) {
 
 Range Transfer::apply(OpResult result) const {
   auto precise = dyn_cast<PrecisionOpInterface>(op);
-  if (ElementsAttr payload = precise ? precise.getPayload() : nullptr)
+  if (ElementsAttr payload = isConstant(op) ? getAnyConstant(result)
+                             : precise      ? precise.getPayload()
+                                            : nullptr)
     return constants.get(payload).range;
 
   bool isInteger = getElementType(result).isInteger();
@@ -173,7 +206,7 @@ Range Transfer::apply(OpResult result) const {
     range = sizes;
   if (!range) {
     Origin origin = isInteger ? Origin::Count : Origin::FloatInput;
-    for (Value input : op->getOperands())
+    for (Value input : getInputs(op))
       if (!isInteger)
         origin = std::max(origin, get(input).origin);
     return getRangeOfType(result.getType(), origin);

@@ -18,6 +18,14 @@ Range dropSentinel(Range range);
 /// All that the type says of a value.
 Range getRangeOfType(mlir::Type type, Origin origin);
 
+/// Of an operand, or of the number that another dialect's op holds in its place.
+Range getRangeOfInput(mlir::Operation *op, unsigned index,
+                      llvm::function_ref<Range(mlir::Value)> get);
+/// The operands and such numbers.
+unsigned countInputs(mlir::Operation *op);
+/// False for an optional input that is left out.
+bool hasInput(mlir::Operation *op, unsigned index);
+
 /// How many elements of one tensor go into each element of another.
 struct TermCount {
   Interval bounds;
@@ -40,7 +48,9 @@ struct Transfer {
   /// other.
   std::optional<Interval> relateOperands() const;
 
-  Range operand(unsigned index) const { return get(op->getOperand(index)); }
+  Range operand(unsigned index) const {
+    return getRangeOfInput(op, index, get);
+  }
 
   mlir::Operation *op;
   llvm::function_ref<Range(mlir::Value)> get;

@@ -4,6 +4,7 @@
 #include "Rule.h"
 #include "amp/Dialect/Constants.h"
 #include "amp/Dialect/Names.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -267,6 +268,14 @@ void ShapeAnalysis::extend(Operation *op) {
   if (isa<func::ReturnOp>(op))
     return checkOutputs(op);
   ShapeRule rule(op, *this);
+  // Another dialect's regions are taken at their types.
+  if (getDescriber(op))
+    for (Region &region : op->getRegions())
+      for (Block &block : region) {
+        for (BlockArgument argument : block.getArguments())
+          set(argument, getFactsOf(argument.getType()));
+        visit(block);
+      }
   if (isa<ForeignOp>(op) || !isa_and_present<AmpDialect>(op->getDialect())) {
     inferForeignShape(rule);
   } else {

@@ -34,7 +34,7 @@ private:
 } // namespace
 
 LogicalResult SampleMeasurer::prepare() {
-  FailureOr<func::FuncOp> entry = job.getEntry();
+  FailureOr<func::FuncOp> entry = job.getEntryToRun();
   if (failed(entry))
     return failure();
   function = *entry;

@@ -3,6 +3,7 @@
 #include "Wording.h"
 #include "amp/Analysis/NameMatching.h"
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace amp;
 using namespace amp::report;
@@ -48,8 +49,11 @@ static std::string giveRanges(const Job &job, const Node &node) {
     parts.push_back("proved within " + formatRange(node.bounds));
   if (std::optional<Interval> measured = getMeasuredRange(job, node))
     parts.push_back("measured " + formatRange(*measured));
-  if (node.kind == Kind::Constant && (node.precision & ~kF64)) {
-    Fit fit = checkFit(mlir::cast<ConstantOp>(node.source).getValue(),
+  if (mlir::ElementsAttr elements =
+          node.kind == Kind::Constant && (node.precision & ~kF64)
+              ? getAnyConstant(node.source->getResult(0))
+              : nullptr) {
+    Fit fit = checkFit(elements,
                        mlir::Float16Type::get(node.source->getContext()));
     parts.push_back("it holds " + formatRange({fit.least, fit.greatest}));
   }

@@ -2,7 +2,7 @@
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Names.h"
-#include "amp/Dialect/Ops.h"
+#include "amp/Dialect/Likeness.h"
 
 using namespace mlir;
 using namespace amp;
@@ -43,13 +43,9 @@ static std::string formatType(Type type) {
 }
 
 static Outcome::Kind classify(Operation *op) {
-  auto cast = dyn_cast<CastOp>(op);
-  if (!cast)
-    return isa<ConstantOp>(op) ? Outcome::Kind::Constant : Outcome::Kind::Op;
-  return toFloatSet(getElementType(cast)) &&
-                 toFloatSet(getElementType(cast.getInput()))
-             ? Outcome::Kind::Cast
-             : Outcome::Kind::Conversion;
+  if (!isLike<CastOp>(op))
+    return isConstant(op) ? Outcome::Kind::Constant : Outcome::Kind::Op;
+  return isFloatCast(op) ? Outcome::Kind::Cast : Outcome::Kind::Conversion;
 }
 
 static void readDecision(Operation *op, Outcome::Node &node, bool isWhole) {
@@ -61,8 +57,11 @@ static void readDecision(Operation *op, Outcome::Node &node, bool isWhole) {
   if (type)
     node.type = formatType(type);
   node.precision = toFloatSet(type);
-  node.isUndescribed = isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr) &&
-                       node.op != "Constant";
+  node.isUndescribed =
+      getDescriber(op) ? type && getLikeness(op).empty() &&
+                             cast<PrecisionOpInterface>(op).getTypeGroups().empty()
+                       : isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr) &&
+                             node.op != "Constant";
   if (op->hasAttr(kPinAttr))
     node.pinner = op->hasAttr(kPinReasonAttr) ? Outcome::Pinner::Policy
                                               : Outcome::Pinner::Attribute;
@@ -122,7 +121,7 @@ static Value getShown(Value value) {
 }
 
 void GraphRecorder::visit(Operation *op) {
-  if (!isa<PrecisionOpInterface>(op) || isPart(op)) {
+  if (!isDescribed(op) || isPart(op)) {
     for (Region &region : op->getRegions())
       for (Operation &inner : region.getOps())
         visit(&inner);
@@ -153,7 +152,8 @@ void GraphRecorder::visit(Operation *op) {
     node.from = formatType(getElementType(op->getOperand(0)));
     node.bytes += countBytes(op->getOperand(0), shapes);
   }
-  visitBodies(op, index);
+  if (isLike<IfOp, LoopOp, ScanOp>(op))
+    visitBodies(op, index);
 }
 
 /// A body reads the op's operands, and the op reads what the body yields.
@@ -161,7 +161,7 @@ void GraphRecorder::visitBodies(Operation *op, Index index) {
   auto outer = std::pair(owner, body);
   for (auto [number, region] : llvm::enumerate(op->getRegions())) {
     owner = index;
-    body = !isa<IfOp>(op) ? "body" : number ? "else" : "then";
+    body = !isLike<IfOp>(op) ? "body" : number ? "else" : "then";
     for (auto [argument, operand] :
          llvm::zip(region.getArguments(), op->getOperands())) {
       Index input =
@@ -172,7 +172,7 @@ void GraphRecorder::visitBodies(Operation *op, Index index) {
     }
     for (Operation &inner : region.getOps()) {
       visit(&inner);
-      if (isa<YieldOp>(inner))
+      if (inner.hasTrait<OpTrait::IsTerminator>())
         for (Value yielded : inner.getOperands())
           connect(yielded, index);
     }

@@ -144,7 +144,7 @@ LogicalResult CachingSession::open() {
     return openSavedPlan();
   if (failed(job.load()))
     return failure();
-  FailureOr<func::FuncOp> found = job.getEntry();
+  FailureOr<func::FuncOp> found = job.getEntryToRun();
   if (failed(found))
     return failure();
   entry = *found;

@@ -1,0 +1,8 @@
+amp_mlir_library(AmpUpstream
+  Dialects.cpp
+  Linalg.cpp
+  Models.cpp
+  Scf.cpp
+  Tensor.cpp
+  Tosa.cpp
+  LINK AmpDialect MLIRLinalgDialect MLIRTosaDialect)
