@@ -10,3 +10,5 @@ config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(os.environ["AMP_BUILD_DIR"], "test", "lit")
 # Quoted, so that the checkout's path may hold spaces.
 config.substitutions += [("%s", '"%s"'), ("%t", '"%t"')]
+plugin = os.path.join(os.environ["AMP_BUILD_DIR"], "lib", "AmpPlugin.so")
+config.substitutions.insert(0, ("%plugin", f'"{plugin}"'))

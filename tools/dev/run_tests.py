@@ -22,6 +22,7 @@ FIRST_TIER = [
     "test/Shapes",
     "test/Graphs",
     "test/Tools",
+    "test/Upstream",
     "test/Python",
     "test/Reports",
     "test/Backends",
