@@ -1,7 +1,7 @@
 #include "Casts.h"
 
+#include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Likeness.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 using namespace amp;
@@ -33,11 +33,22 @@ Value amp::createCast(OpBuilder &builder, Value source, Type element,
     // Few dialects convert between f16 and bf16 in one step.
     Value value = source;
     if (isLow(element) && isLow(getElementType(source)))
-      value = describer->createCast(
-          builder, location, source,
-          withElementType(type, builder.getF32Type()));
-    if (value && (value = describer->createCast(builder, location, value, type)))
+      value =
+          describer->createCast(builder, location, source,
+                                withElementType(type, builder.getF32Type()));
+    if (value &&
+        (value = describer->createCast(builder, location, value, type)))
       return value;
   }
   return CastOp::create(builder, location, type, source);
+}
+
+bool amp::isShortestCast(Operation *cast) {
+  Value input = cast->getOperand(0), source = skipCasts(input);
+  if (input == source)
+    return true;
+  Operation *first = input.getDefiningOp();
+  return !isa<CastOp>(first) && first->getOperand(0) == source &&
+         getElementType(input).isF32() && isLow(getElementType(source)) &&
+         isLow(getElementType(cast->getResult(0)));
 }

@@ -12,4 +12,7 @@ mlir::Value createCast(mlir::OpBuilder &builder, mlir::Value source,
                        mlir::Type element,
                        llvm::ArrayRef<mlir::Operation *> users);
 
+/// Whether another dialect's cast ends no longer a chain than createCast makes.
+bool isShortestCast(mlir::Operation *cast);
+
 } // namespace amp

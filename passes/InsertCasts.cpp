@@ -1,6 +1,6 @@
 #include "Rewriting.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;

@@ -2,8 +2,8 @@
 
 #include "Casts.h"
 #include "amp/Dialect/Constants.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 #include "amp/Upstream/Upstream.h"
 #include "mlir/IR/Dominance.h"
 #include "llvm/ADT/MapVector.h"
@@ -88,7 +88,8 @@ static void supply(Value source, Demand &demand, DominanceInfo &dominance,
     }
     sourceIsFree = false;
     if (type != own && reusable != demand.casts.end()) {
-      (*reusable)->setOperand(0, source);
+      if (isa<CastOp>(*reusable))
+        (*reusable)->setOperand(0, source);
       setElement(value = (*reusable)->getResult(0), type);
     } else if (type != own) {
       value = createCast(builder, source, type,
@@ -125,7 +126,8 @@ void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
   };
   std::vector<Request> requests;
   SmallVector<Operation *> casts;
-  // Another dialect's cast may be right for only the types that it has.
+  // Another dialect's cast serves again only as it is, while its source has
+  // this type.
   DenseMap<Operation *, Type> outsideCasts;
   bool hasOutsideOps = false;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -135,7 +137,8 @@ void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
       Value input = op->getOperand(0);
       casts.push_back(op);
       if (!cast)
-        outsideCasts[op] = getElementType(input);
+        outsideCasts[op] =
+            isShortestCast(op) ? getElementType(skipCasts(input)) : Type();
       requests.push_back(
           {afresh ? skipCasts(input) : input, &op->getOpOperand(0)});
       return;
@@ -173,8 +176,8 @@ void amp::applyTypes(func::FuncOp function, const TypeGraph &graph,
     value = source;
     if (type)
       demand.uses[type].push_back(use);
-    else if (Type from = outsideCasts.lookup(use->getOwner());
-             !from || from == getElementType(source))
+    else if (isa<CastOp>(use->getOwner()) ||
+             outsideCasts.at(use->getOwner()) == getElementType(source))
       demand.casts.push_back(use->getOwner());
   }
   DominanceInfo dominance(function);

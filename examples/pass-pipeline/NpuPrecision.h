@@ -3,6 +3,7 @@
 
 #include "Npu.h"
 #include "amp/Dialect/PrecisionDialect.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 namespace npu {
 
@@ -42,9 +43,10 @@ struct Precision : amp::PrecisionDialectInterface {
   }
   llvm::SmallVector<int64_t>
   getSummedSizes(mlir::Operation *op) const override {
-    auto type = mlir::dyn_cast<mlir::RankedTensorType>(op->getOperand(0).getType());
-    return llvm::to_vector(type ? type.getShape().take_back()
-                                : mlir::ShapedType::kDynamic);
+    auto type =
+        mlir::dyn_cast<mlir::RankedTensorType>(op->getOperand(0).getType());
+    return {type && type.getRank() ? type.getShape().back()
+                                   : mlir::ShapedType::kDynamic};
   }
   mlir::Value createCast(mlir::OpBuilder &builder, mlir::Location location,
                          mlir::Value value, mlir::Type to) const override {

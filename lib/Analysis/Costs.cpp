@@ -3,9 +3,9 @@
 #include "Roles.h"
 #include "Shapes/ContribRules.h"
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Likeness.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Dialect/Parameters.h"
-#include "amp/Dialect/Likeness.h"
 
 #include <cmath>
 

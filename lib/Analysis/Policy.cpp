@@ -1,7 +1,7 @@
 #include "amp/Analysis/Policy.h"
 
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;
@@ -95,9 +95,10 @@ int Policy::Rule::match(Operation *op) const {
 
 Policy::Entry Policy::lookup(Operation *op) const {
   const PrecisionDialectInterface *describer = getDescriber(op);
-  auto shipped = defaults.find(describer            ? getLikeness(op)
-                               : isa<ForeignOp>(op) ? getOpType(op)
-                                   : op->getName().getStringRef());
+  auto shipped =
+      defaults.find(describer            ? getLikeness(op)
+                    : isa<ForeignOp>(op) ? getOpType(op)
+                                         : op->getName().getStringRef());
   Entry best{shipped == defaults.end() ? List::None : shipped->second};
   auto stamped = op->getAttrOfType<StringAttr>(kListedAttr);
   if (StringRef stated = stamped     ? stamped.getValue()

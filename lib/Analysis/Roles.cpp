@@ -2,8 +2,8 @@
 
 #include "amp/Analysis/TypeGraph.h"
 #include "amp/Dialect/Constants.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;
@@ -98,7 +98,7 @@ bool amp::isNormalization(Operation *op) {
 
 bool amp::isSummation(Operation *op) {
   return isLike<ReduceSumOp, ReduceMeanOp, ReduceL1Op, ReduceL2Op,
-             ReduceSumSquareOp>(op) ||
+                ReduceSumSquareOp>(op) ||
          isForeign(op, {"BiasAddGrad", "CumSum", "UnsortedSegmentSum"});
 }
 
@@ -114,7 +114,7 @@ bool amp::isAddition(Operation *op) {
 
 static bool onlyReshapes(Operation *op) {
   return isLike<IdentityOp, ReshapeOp, FlattenOp, SqueezeOp, UnsqueezeOp,
-             TransposeOp, ExpandOp, TileOp>(op);
+                TransposeOp, ExpandOp, TileOp>(op);
 }
 
 SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
@@ -127,7 +127,7 @@ SmallVector<Value, 2> amp::getPickedOperands(Operation *op) {
     });
   if (onlyReshapes(op) ||
       isLike<SplitOp, SliceOp, GatherOp, GatherElementsOp, MaxPoolOp,
-          GlobalMaxPoolOp, ReduceMaxOp, ReduceMinOp>(op) ||
+             GlobalMaxPoolOp, ReduceMaxOp, ReduceMinOp>(op) ||
       isForeign(op,
                 {"Compress", "ConcatFromSequence", "DepthToSpace", "GatherND",
                  "Identity", "MaxPool", "ReverseSequence", "SequenceAt",

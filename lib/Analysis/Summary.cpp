@@ -2,8 +2,8 @@
 
 #include "amp/Analysis/Costs.h"
 #include "amp/Dialect/Constants.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;

@@ -1,7 +1,7 @@
 #include "amp/Analysis/TypeGraph.h"
 
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 using namespace mlir;

@@ -5,6 +5,7 @@
 #include "amp/Formats/TensorFlow.h"
 #include "amp/Passes/Passes.h"
 #include "amp/Runtime/PlanFiles.h"
+#include "amp/Upstream/Upstream.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -19,6 +20,8 @@ static LogicalResult writeMlir(Job &job, StringRef path) {
   OpPrintingFlags flags;
   if (path != "-")
     flags.enableDebugInfo();
+  if (needsGenericSyntax(*job.module))
+    flags.printGenericOpForm();
   job.module->print(*stream, flags);
   *stream << "\n";
   return success();

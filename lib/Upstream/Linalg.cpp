@@ -103,9 +103,9 @@ static StringRef getReductionLikeness(LinalgOp op) {
   if (!scalar || scalar->getNumOperands() != 2 ||
       (hasWrittenBody(op) &&
        (body->getNumArguments() != 2 ||
-        !std::ranges::is_permutation(llvm::to_vector(scalar->getOperands()),
-                                     ArrayRef<Value>{body->getArgument(0),
-                                                     body->getArgument(1)}))))
+        !std::ranges::is_permutation(
+            llvm::to_vector(scalar->getOperands()),
+            ArrayRef<Value>{body->getArgument(0), body->getArgument(1)}))))
     return {};
   ElementsAttr start = getAnyConstant(op->getOperands().back());
   auto splat = dyn_cast_if_present<SplatElementsAttr>(start);
@@ -126,9 +126,8 @@ StringRef LinalgModel::getLikeness(Operation *op) const {
     return getFilling(op) ? "amp.constant" : "";
   // Which leaves out buffers, scalars, and quantized contractions.
   if (!llvm::all_of(op->getOperands(), [](Value operand) {
-        return isFloatTensor(operand) ||
-               (isa<TensorType>(operand.getType()) &&
-                getElementType(operand).isInteger(1));
+        return isFloatTensor(operand) || (isa<TensorType>(operand.getType()) &&
+                                          getElementType(operand).isInteger(1));
       }))
     return {};
   StringRef fixed = llvm::StringSwitch<StringRef>(name)

@@ -2,6 +2,7 @@
 // its result's type.
 
 #include "Models.h"
+#include "amp/Upstream/Upstream.h"
 
 using namespace mlir;
 using namespace amp;
@@ -139,9 +140,9 @@ SmallVector<int64_t> TosaModel::getSummedSizes(Operation *op) const {
   SmallVector<int64_t> sizes(name == "depthwise_conv2d" ? shape.take_front(2)
                                                         : shape.drop_front());
   if (name == "transpose_conv2d")
-    for (auto [size, stride] : llvm::zip(
-             sizes,
-             op->getAttrOfType<DenseI64ArrayAttr>("stride").asArrayRef()))
+    for (auto [size, stride] :
+         llvm::zip(sizes,
+                   op->getAttrOfType<DenseI64ArrayAttr>("stride").asArrayRef()))
       if (size > 0 && stride > 0)
         size = llvm::divideCeilSigned(size, stride);
   return sizes;
@@ -165,10 +166,10 @@ static Groups groupTosaIf(Operation *op) {
 
 static Groups groupTosaWhile(Operation *op) {
   Groups groups;
-  for (auto [start, tested, state, next, result] : llvm::zip(
-           op->getOpOperands(), op->getRegion(0).getArguments(),
-           op->getRegion(1).getArguments(), getYielded(op, 1),
-           op->getResults()))
+  for (auto [start, tested, state, next, result] :
+       llvm::zip(op->getOpOperands(), op->getRegion(0).getArguments(),
+                 op->getRegion(1).getArguments(), getYielded(op, 1),
+                 op->getResults()))
     groups.append(groupFloats({&start, &next}, {tested, state, result}));
   return groups;
 }
@@ -208,4 +209,14 @@ void TosaModel::adapt(Operation *op) const {
 
 std::unique_ptr<DialectModel> upstream::createTosaModel(Dialect *dialect) {
   return std::make_unique<TosaModel>(dialect);
+}
+
+bool amp::needsGenericSyntax(Operation *root) {
+  return root
+      ->walk([](Operation *op) {
+        return isNamed(op, "tosa.cond_if") && op->getNumOperands() > 1
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
 }

@@ -1,4 +1,4 @@
-"""docs/reference/ is what the dialect's definition and the passes say today."""
+"""What the docs say of the dialect and the passes is what those say today."""
 
 import re
 import runpy
@@ -23,3 +23,11 @@ def test_every_pass_is_there():
     names = set(re.findall(r'kArgument = "(.*?)"', text)) - {"amp-take-sizes"}
     listed = re.findall(r"## `--(.*)`", (ROOT / "docs/reference/passes.md").read_text())
     assert set(listed) == names | {"auto-mixed-precision"}
+
+
+def test_the_page_on_lit_quotes_tests_that_run():
+    page = (ROOT / "docs/lit-tests.md").read_text()
+    quoted = re.findall(r"(?s)\]\(\.\./(\S+\.mlir)\):\s+```mlir\n(.*?)```", page)
+    assert len(quoted) == page.count("```mlir") > 0
+    for path, text in quoted:
+        assert (ROOT / path).read_text() == text

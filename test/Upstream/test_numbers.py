@@ -14,14 +14,13 @@ LIBRARIES = ",".join(
     str(next(Path(os.environ["AMP_TOOLCHAIN"], "lib").glob(f"libmlir_{name}.so*")))
     for name in ("runner_utils", "c_runner_utils")
 )
-LOWERING = """builtin.module(
-    func.func(tosa-optional-decompositions, tosa-to-linalg-named, tosa-to-linalg,
-        tosa-to-scf, tosa-to-tensor, tosa-to-arith, convert-elementwise-to-linalg),
-    canonicalize, convert-tensor-to-linalg,
+TO_LINALG = """func.func(tosa-to-scf, tosa-optional-decompositions,
+    tosa-to-linalg-named, tosa-to-linalg, tosa-to-tensor, tosa-to-arith)"""
+TO_LLVM = """convert-elementwise-to-linalg, canonicalize, convert-tensor-to-linalg,
     one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops},
     convert-linalg-to-loops, convert-bufferization-to-memref, expand-strided-metadata,
-    lower-affine, convert-scf-to-cf, convert-math-to-libm, convert-to-llvm,
-    reconcile-unrealized-casts)"""
+    lower-affine, convert-scf-to-cf, convert-to-llvm,
+    reconcile-unrealized-casts"""
 # Ten roundings' worth, as a relative L2 error.
 TOLERANCES = {"f16": 10 * 2.0**-11, "bf16": 10 * 2.0**-8}
 FUNCTION = re.compile(r"func\.func @(\w+)\((.*)\) -> (\S+) \{")
@@ -35,6 +34,19 @@ def pipe(text, *command):
 
 def convert(text, dtype, *flags):
     return pipe(text, "amp-opt", "-", "--dtype", dtype, *flags)
+
+
+def lower(text, *steps):
+    pipeline = " ".join(", ".join(steps).split())
+    return pipe(text, "mlir-opt", f"--pass-pipeline=builtin.module({pipeline})")
+
+
+@functools.cache
+def read(name):
+    """`lowered` is linalg as upstream writes it."""
+    if name == "lowered":
+        return lower(read("tosa"), TO_LINALG)
+    return (HERE / f"{name}.mlir").read_text()
 
 
 def make_random(shape):
@@ -61,9 +73,8 @@ def run(text, make_input=make_random):
         ]
     driver = "\n".join([*lines, "return", "}", "func.func @"])
     program = text.replace("func.func @", driver, 1)
-    lowered = pipe(program, "mlir-opt", "--pass-pipeline=" + " ".join(LOWERING.split()))
     printed = pipe(
-        lowered,
+        lower(program, TO_LINALG, TO_LLVM),
         *("mlir-runner", "-e", "run", "--entry-point-result=void"),
         f"--shared-libs={LIBRARIES}",
     )
@@ -76,36 +87,34 @@ def run(text, make_input=make_random):
 
 @functools.cache
 def run_original(name):
-    return run((HERE / name).read_text())
+    return run(read(name))
 
 
-@pytest.mark.parametrize("flags", [(), ("--lists-only",)], ids=["guarded", "lists"])
-@pytest.mark.parametrize("dtype", TOLERANCES)
-@pytest.mark.parametrize("name", ["tosa", "linalg", "kept", "options"])
-def test_output_is_upstream_and_final(name, dtype, flags):
-    converted = convert((HERE / f"{name}.mlir").read_text(), dtype, *flags)
+@pytest.mark.parametrize("flags", ["f16", "bf16", "f16 --lists-only", "bf16 --allow *"])
+@pytest.mark.parametrize("name", ["tosa", "linalg", "lowered", "kept", "variety"])
+def test_output_is_upstream_and_final(name, flags):
+    converted = convert(read(name), *flags.split())
     generic = pipe(converted, "mlir-opt", "--mlir-print-op-generic")
     assert not re.search(r'["!#]amp\.', generic)
 
     def without_reasons(text):
         return re.sub(r'amp\.reason = "[^"]*"', "", text)
 
-    again = convert(converted, dtype, *flags)
+    again = convert(converted, *flags.split())
     assert without_reasons(again) == without_reasons(converted)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
 def test_tosa_stays_within_its_profile(dtype):
-    converted = convert((HERE / "tosa.mlir").read_text(), dtype)
+    converted = convert(read("tosa"), dtype)
     options = "profile=pro_int,pro_fp extension=bf16,controlflow"
-    # Its regions read values from outside, which only the strict check forbids.
     pipe(converted, "mlir-opt", f"--tosa-validate={options}")
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
-@pytest.mark.parametrize("name", ["tosa.mlir", "linalg.mlir"])
+@pytest.mark.parametrize("name", ["tosa", "linalg", "lowered"])
 def test_results_are_close_to_f32(name, dtype):
-    results = run(convert((HERE / name).read_text(), dtype))
+    results = run(convert(read(name), dtype))
     for function, expected in run_original(name).items():
         error = np.linalg.norm(results[function] - expected) / np.linalg.norm(expected)
         # None at all would mean that nothing went low.
@@ -140,7 +149,7 @@ func.func @conv(%x: tensor<1x2x2x2048xf32>) -> tensor<1x1x1x1xf32> {
 def test_sums_do_not_stall(dtype):
     """A sum of ones stops growing at 2048 in f16, and at 256 in bf16."""
     converted = convert(LONG_SUMS, dtype)
-    assert converted.count(f"amp.type = {dtype}") == 3
+    assert len(re.findall(rf"on the allow list.*x{dtype}>, ", converted)) == 3
     results = run(converted, np.ones)
     assert [result.item() for result in results.values()] == [8192] * 3
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/IR/DialectRegistry.h"
+#include "mlir/IR/Operation.h"
 
 namespace amp {
 
@@ -13,5 +14,9 @@ void registerUpstreamModels(mlir::DialectRegistry &registry);
 /// Those dialects, and the others that their models are written with, for a
 /// tool that has to parse them.
 void registerUpstreamDialects(mlir::DialectRegistry &registry);
+
+/// Whether only the generic syntax can print all that is under `root`. MLIR 21
+/// leaves out the arguments of a `tosa.cond_if`'s regions.
+bool needsGenericSyntax(mlir::Operation *root);
 
 } // namespace amp

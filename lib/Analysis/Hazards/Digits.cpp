@@ -5,8 +5,8 @@
 #include "Roles.h"
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;

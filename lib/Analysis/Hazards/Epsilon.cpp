@@ -3,8 +3,8 @@
 #include "Hazards/Finder.h"
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 #include <cmath>
 
@@ -37,8 +37,7 @@ static bool isRootOfDifference(Operation *op) {
   if (!isLike<SqrtOp>(op))
     return false;
   Operation *source = skipCasts(op->getOperand(0)).getDefiningOp();
-  for (int step = 0;
-       step < 2 && isLike<AddOp, ClipOp, MaxOp, ReluOp>(source);
+  for (int step = 0; step < 2 && isLike<AddOp, ClipOp, MaxOp, ReluOp>(source);
        ++step)
     source = skipCasts(source->getOperand(0)).getDefiningOp();
   return isLike<SubOp>(source);
@@ -70,10 +69,9 @@ static bool weighsProbabilities(Value value, const RangeAnalysis &ranges) {
 OpOperand *HazardFinder::getPole(Operation *op) const {
   if (isLike<DivOp>(op))
     return &op->getOpOperand(1);
-  bool hasPole =
-      isLike<LogOp, ReciprocalOp>(op) || isSteepAtOne(op) ||
-      isRootOfDifference(op) ||
-      (isLike<PowOp>(op) && getExponent(op).lo < 0);
+  bool hasPole = isLike<LogOp, ReciprocalOp>(op) || isSteepAtOne(op) ||
+                 isRootOfDifference(op) ||
+                 (isLike<PowOp>(op) && getExponent(op).lo < 0);
   return hasPole ? &op->getOpOperand(0) : nullptr;
 }
 
@@ -125,19 +123,20 @@ void HazardFinder::findEpsilon(Operation *op) {
     }
     bool moves = !producer || producer->getNumRegions() ||
                  !getPickedOperands(producer).empty();
-    if (need == Need::Itself || !(moves || isLike<AbsOp, NegOp, ReluOp>(producer)))
+    if (need == Need::Itself ||
+        !(moves || isLike<AbsOp, NegOp, ReluOp>(producer)))
       keep(pattern, value);
     if (producer && (isNormalization(producer) ||
                      isLike<ErfOp, ExpOp, HardSigmoidOp, SigmoidOp, SoftmaxOp,
-                         SoftplusOp, TanhOp>(producer)))
+                            SoftplusOp, TanhOp>(producer)))
       continue;
 
     SmallVector<Value> sources = getFloatSources(value);
-    bool cancels = isLike<SubOp>(producer) ||
-                   (isLike<AddOp, SumOp>(producer) &&
-                    llvm::any_of(sources, [&](Value source) {
-                      return ranges.get(source).bounds.lo < 0;
-                    }));
+    bool cancels =
+        isLike<SubOp>(producer) || (isLike<AddOp, SumOp>(producer) &&
+                                    llvm::any_of(sources, [&](Value source) {
+                                      return ranges.get(source).bounds.lo < 0;
+                                    }));
     if (cancels || (need == Need::Itself && !moves && isSteepAtOne(op)))
       need = Need::Digits;
     else if (need == Need::Itself && !moves)

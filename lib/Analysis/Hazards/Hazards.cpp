@@ -50,8 +50,8 @@ Value amp::skipLinear(Value value, const RangeAnalysis &ranges) {
   for (int step = 0; step < kMostSteps; ++step) {
     value = skipReshaping(value);
     Operation *op = value.getDefiningOp();
-    if (!isLike<AbsOp, AddOp, ClipOp, DivOp, MaxOp, MulOp, NegOp,
-                         ReluOp, SubOp>(op))
+    if (!isLike<AbsOp, AddOp, ClipOp, DivOp, MaxOp, MulOp, NegOp, ReluOp,
+                SubOp>(op))
       break;
     auto varying = llvm::filter_to_vector(getInputs(op), [&](Value input) {
       return !isa<NoneType>(input.getType()) &&

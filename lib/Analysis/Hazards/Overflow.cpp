@@ -3,8 +3,8 @@
 #include "Hazards/Finder.h"
 #include "Roles.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 #include <cmath>
 
@@ -55,9 +55,9 @@ void HazardFinder::findMagnitude(Operation *op) {
         describeFault(use.get(), onlyAdds || isStored || isBias, source);
     Operation *producer = source.getDefiningOp();
     if (!fault.empty())
-      keep({HazardKind::Magnitude, producer && !isStored ? producer : op,
-            fault},
-           use);
+      keep(
+          {HazardKind::Magnitude, producer && !isStored ? producer : op, fault},
+          use);
   }
 }
 
@@ -85,7 +85,8 @@ static bool feedsSum(Value value) {
   return leadsTo(
       value,
       [](Operation *op) {
-        return isSummation(op) || isLike<AveragePoolOp, GlobalAveragePoolOp>(op);
+        return isSummation(op) ||
+               isLike<AveragePoolOp, GlobalAveragePoolOp>(op);
       },
       [&](Operation *op) { return skipReshaping(op->getResult(0)) == value; });
 }

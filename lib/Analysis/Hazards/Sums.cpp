@@ -4,8 +4,8 @@
 #include "Roles.h"
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;

@@ -1,8 +1,8 @@
 #include "Painting/Canvas.h"
 
 #include "Roles.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;

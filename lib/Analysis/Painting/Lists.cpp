@@ -2,8 +2,8 @@
 
 #include "Painting/Canvas.h"
 #include "Roles.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;

@@ -2,8 +2,8 @@
 
 #include "Roles.h"
 #include "amp/Analysis/Costs.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;
@@ -49,8 +49,7 @@ double amp::countTraffic(const Canvas &canvas, SlotId id) {
     bool readsWhatItGives = isLike<GatherOp, GatherElementsOp, SliceOp>(op) ||
                             isForeign(op, {"GatherND"});
     bool isRead = use->getOperandNumber() < getInputs(op).size();
-    if (!isLike<ShapeOp, SizeOp>(op) && !isInner(use->get()) &&
-        isRead)
+    if (!isLike<ShapeOp, SizeOp>(op) && !isInner(use->get()) && isRead)
       total += countPerRun(readsWhatItGives ? op->getResult(0)
                                             : skipCasts(use->get()),
                            op->getBlock(), canvas);

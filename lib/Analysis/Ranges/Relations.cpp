@@ -74,11 +74,10 @@ static bool isSameValue(Value a, Value b, int depth = 2) {
 /// What `value` is the square of, or null.
 static Value getSquared(const Transfer &rule, Value value) {
   Operation *op = skipLayout(value).getDefiningOp();
-  bool squares =
-      (isLike<MulOp>(op) &&
-       skipCasts(op->getOperand(0)) == skipCasts(op->getOperand(1))) ||
-      (isLike<PowOp>(op) &&
-       getRangeOfInput(op, 1, rule.get).bounds == Interval{2, 2});
+  bool squares = (isLike<MulOp>(op) && skipCasts(op->getOperand(0)) ==
+                                           skipCasts(op->getOperand(1))) ||
+                 (isLike<PowOp>(op) &&
+                  getRangeOfInput(op, 1, rule.get).bounds == Interval{2, 2});
   return squares ? op->getOperand(0) : nullptr;
 }
 
@@ -160,8 +159,8 @@ std::optional<Relation> RelationFinder::findThrough(Operation *op) {
     } else if (isLike<MulOp, DivOp>(op) && std::isfinite(by.peak())) {
       bool inverts = isLike<DivOp>(op) && side == 1;
       found = findScaled(value, isLike<MulOp>(op) ? by
-                                : inverts      ? Interval{1, 1}
-                                               : reciprocal(by));
+                                : inverts         ? Interval{1, 1}
+                                                  : reciprocal(by));
       if (found && inverts) {
         found = found->raise(-1);
         found->factor *= found->power > 0 ? by.gap() : by.peak();

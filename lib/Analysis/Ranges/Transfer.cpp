@@ -3,8 +3,8 @@
 #include "Ranges/Transfer.h"
 
 #include "Roles.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 #include <cmath>
 

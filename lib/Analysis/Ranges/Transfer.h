@@ -18,7 +18,8 @@ Range dropSentinel(Range range);
 /// All that the type says of a value.
 Range getRangeOfType(mlir::Type type, Origin origin);
 
-/// Of an operand, or of the number that another dialect's op holds in its place.
+/// Of an operand, or of the number that another dialect's op holds in its
+/// place.
 Range getRangeOfInput(mlir::Operation *op, unsigned index,
                       llvm::function_ref<Range(mlir::Value)> get);
 /// The operands and such numbers.

@@ -3,8 +3,8 @@
 #include "Roles.h"
 #include "Rule.h"
 #include "amp/Dialect/Constants.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;

@@ -53,8 +53,8 @@ static std::string giveRanges(const Job &job, const Node &node) {
           node.kind == Kind::Constant && (node.precision & ~kF64)
               ? getAnyConstant(node.source->getResult(0))
               : nullptr) {
-    Fit fit = checkFit(elements,
-                       mlir::Float16Type::get(node.source->getContext()));
+    Fit fit =
+        checkFit(elements, mlir::Float16Type::get(node.source->getContext()));
     parts.push_back("it holds " + formatRange({fit.least, fit.greatest}));
   }
   return llvm::join(parts, ", ");

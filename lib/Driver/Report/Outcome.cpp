@@ -1,8 +1,8 @@
 #include "Job.h"
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
-#include "amp/Dialect/Names.h"
 #include "amp/Dialect/Likeness.h"
+#include "amp/Dialect/Names.h"
 
 using namespace mlir;
 using namespace amp;
@@ -58,10 +58,11 @@ static void readDecision(Operation *op, Outcome::Node &node, bool isWhole) {
     node.type = formatType(type);
   node.precision = toFloatSet(type);
   node.isUndescribed =
-      getDescriber(op) ? type && getLikeness(op).empty() &&
-                             cast<PrecisionOpInterface>(op).getTypeGroups().empty()
-                       : isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr) &&
-                             node.op != "Constant";
+      getDescriber(op)
+          ? type && getLikeness(op).empty() &&
+                cast<PrecisionOpInterface>(op).getTypeGroups().empty()
+          : isa<ForeignOp>(op) && !op->hasAttr(kSignatureAttr) &&
+                node.op != "Constant";
   if (op->hasAttr(kPinAttr))
     node.pinner = op->hasAttr(kPinReasonAttr) ? Outcome::Pinner::Policy
                                               : Outcome::Pinner::Attribute;
