@@ -22,25 +22,36 @@ static SmallVector<Operation *> getNeighbours(Value source,
   return ops;
 }
 
+/// One cast serves the readers in f32 and those in the other low type, since
+/// few dialects convert between f16 and bf16 in one step.
+static Value widenOnce(OpBuilder &builder, Value source,
+                       const PrecisionDialectInterface &describer) {
+  Type wide = withElementType(source.getType(), builder.getF32Type());
+  for (Operation *user : source.getUsers())
+    if (getDescriber(user) && isCast(user) &&
+        user->getResult(0).getType() == wide &&
+        user->getBlock() == builder.getBlock() &&
+        user->isBeforeInBlock(&*builder.getInsertionPoint()))
+      return user->getResult(0);
+  return describer.createCast(builder, source.getLoc(), source, wide);
+}
+
 Value amp::createCast(OpBuilder &builder, Value source, Type element,
                       ArrayRef<Operation *> users) {
-  Location location = source.getLoc();
   Type type = withElementType(source.getType(), element);
   for (Operation *op : getNeighbours(source, users)) {
     const PrecisionDialectInterface *describer = getDescriber(op);
     if (!describer)
       continue;
-    // Few dialects convert between f16 and bf16 in one step.
-    Value value = source;
-    if (isLow(element) && isLow(getElementType(source)))
-      value =
-          describer->createCast(builder, location, source,
-                                withElementType(type, builder.getF32Type()));
-    if (value &&
-        (value = describer->createCast(builder, location, value, type)))
+    Value value = isLow(getElementType(source))
+                      ? widenOnce(builder, source, *describer)
+                      : source;
+    if (value && value.getType() != type)
+      value = describer->createCast(builder, source.getLoc(), value, type);
+    if (value)
       return value;
   }
-  return CastOp::create(builder, location, type, source);
+  return CastOp::create(builder, source.getLoc(), type, source);
 }
 
 bool amp::isShortestCast(Operation *cast) {
