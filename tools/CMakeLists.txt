@@ -21,5 +21,3 @@ foreach(tool amp-opt amp-run)
   add_executable(${tool} ${tool}/Main.cpp)
   target_link_libraries(${tool} PRIVATE amp)
 endforeach()
-
-add_subdirectory(plugin)

@@ -23,7 +23,7 @@ TO_LLVM = """convert-elementwise-to-linalg, canonicalize, convert-tensor-to-lina
     reconcile-unrealized-casts"""
 # Ten roundings' worth, as a relative L2 error.
 TOLERANCES = {"f16": 10 * 2.0**-11, "bf16": 10 * 2.0**-8}
-FUNCTION = re.compile(r"func\.func @(\w+)\((.*)\) -> (\S+) \{")
+FUNCTION = re.compile(r"func\.func @(\w+)\(([^)]*)\) -> (\S+) \{")
 
 
 def pipe(text, *command):
@@ -128,7 +128,8 @@ func.func @dot(%x: tensor<8192xf32>) -> tensor<f32> {
       outs(%zero : tensor<f32>) -> tensor<f32>
   return %0 : tensor<f32>
 }
-func.func @matmul(%x: tensor<1x1x8192xf32>, %y: tensor<1x8192x1xf32>) -> tensor<1x1x1xf32> {
+func.func @matmul(%x: tensor<1x1x8192xf32>,
+    %y: tensor<1x8192x1xf32>) -> tensor<1x1x1xf32> {
   %zero = "tosa.const"() <{values = dense<0.0> : tensor<1xf32>}> : () -> tensor<1xf32>
   %0 = tosa.matmul %x, %y, %zero, %zero : (tensor<1x1x8192xf32>, tensor<1x8192x1xf32>,
       tensor<1xf32>, tensor<1xf32>) -> tensor<1x1x1xf32>

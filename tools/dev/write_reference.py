@@ -18,10 +18,10 @@ FAMILIES = {
     "StructureOps.td": "Control flow and foreign nodes",
 }
 COLUMNS = """\
-Operands in brackets may be left out, and `...` marks any number. *Types* has a letter for
-each operand, then for each result, and the last of each side repeats. Equal letters share an
-element type, `T` is the op's precision, `f` must be f32, and `_` keeps its type. An
-`amp.signature` overrides them."""
+What is in brackets may be left out, and `...` marks any number. *Types* has a letter
+for each operand, then for each result, and the last of each side repeats. Equal letters
+share an element type, `T` is the op's precision, `f` must be f32, and `_` keeps its
+type. An `amp.signature` overrides them."""
 
 Record = dict[str, Any]
 

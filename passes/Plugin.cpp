@@ -4,6 +4,7 @@
 #include "amp/Dialect/Ops.h"
 #include "amp/Passes/Passes.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
+#include "llvm/Config/llvm-config.h"
 
 #include <mutex>
 
@@ -13,11 +14,12 @@ static void registerPassesOnce() {
 }
 
 extern "C" mlir::PassPluginLibraryInfo mlirGetPassPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "amp-opt", AMP_VERSION, registerPassesOnce};
+  return {MLIR_PLUGIN_API_VERSION, "amp-opt", LLVM_VERSION_STRING,
+          registerPassesOnce};
 }
 
 extern "C" mlir::DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "amp-opt", AMP_VERSION,
+  return {MLIR_PLUGIN_API_VERSION, "amp-opt", LLVM_VERSION_STRING,
           [](mlir::DialectRegistry *registry) {
             registry->insert<amp::AmpDialect>();
             registerPassesOnce();
