@@ -52,10 +52,20 @@ static ConstantReader getConverter(ElementsAttr elements, Type to) {
   };
 }
 
+/// One element of a large splat, which stands for them all. Otherwise null.
+static DenseElementsAttr shrinkSplat(ElementsAttr elements) {
+  auto splat = dyn_cast<SplatElementsAttr>(elements);
+  return splat && splat.size() > kLargeConstant
+             ? splat.resizeSplat(splat.getType().clone(ArrayRef<int64_t>()))
+             : nullptr;
+}
+
 ElementsAttr amp::convertElements(ElementsAttr elements, Type to) {
   if (elements.getElementType() == to)
     return elements;
   auto type = RankedTensorType::get(elements.getShapedType().getShape(), to);
+  if (DenseElementsAttr one = shrinkSplat(elements))
+    return cast<DenseElementsAttr>(convertElements(one, to)).resizeSplat(type);
   auto resource = dyn_cast<DenseResourceElementsAttr>(elements);
   if (!resource)
     return DenseElementsAttr::getFromRawBuffer(
@@ -77,6 +87,10 @@ void amp::roundToLow(MutableArrayRef<float> values, Type low) {
 
 Fit amp::checkFit(ElementsAttr elements, Type low, ArrayRef<int64_t> positions,
                   MutableArrayRef<float> picked) {
+  if (DenseElementsAttr one = shrinkSplat(elements)) {
+    std::ranges::fill(picked, static_cast<float>(getReals(one).front()));
+    return checkFit(one, low);
+  }
   FloatSet from = toFloatSet(elements.getElementType()), to = toFloatSet(low);
   ConstantReader read = getReader(elements);
   size_t width = getByteWidth(elements.getElementType());

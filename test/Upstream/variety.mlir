@@ -77,3 +77,17 @@ func.func @blocks(%x: tensor<4xf32>) -> tensor<4xf32> {
   %1 = linalg.negf ins(%y : tensor<4xf32>) outs(%y : tensor<4xf32>) -> tensor<4xf32>
   return %1 : tensor<4xf32>
 }
+
+// A splat is never expanded, and odd numbers and sizes do no harm.
+// CHECK-LABEL: @extremes
+// CHECK:         arith.constant dense<5.000000e-01> : tensor<1000000x1000000xf16>
+func.func @extremes(%x: tensor<1x1000000xf32>, %none: tensor<0x0xf32>) -> (tensor<1x1000000xf32>, tensor<0x0xf32>) {
+  %w = arith.constant dense<0.5> : tensor<1000000x1000000xf32>
+  %nan = arith.constant dense<0x7FC00000> : tensor<1x1000000xf32>
+  %infinity = arith.constant dense<0x7F800000> : tensor<1x1000000xf32>
+  %0 = linalg.sub ins(%infinity, %infinity : tensor<1x1000000xf32>, tensor<1x1000000xf32>) outs(%x : tensor<1x1000000xf32>) -> tensor<1x1000000xf32>
+  %1 = linalg.mul ins(%0, %nan : tensor<1x1000000xf32>, tensor<1x1000000xf32>) outs(%x : tensor<1x1000000xf32>) -> tensor<1x1000000xf32>
+  %2 = linalg.matmul ins(%x, %w : tensor<1x1000000xf32>, tensor<1000000x1000000xf32>) outs(%1 : tensor<1x1000000xf32>) -> tensor<1x1000000xf32>
+  %3 = linalg.matmul ins(%none, %none : tensor<0x0xf32>, tensor<0x0xf32>) outs(%none : tensor<0x0xf32>) -> tensor<0x0xf32>
+  return %2, %3 : tensor<1x1000000xf32>, tensor<0x0xf32>
+}
