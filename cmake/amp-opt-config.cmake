@@ -2,8 +2,7 @@
 #
 #   always    amp::amp (the C API), amp::amp-opt and amp::amp-run
 #   runtime   amp::Runtime, which runs saved plans. It needs oneDNN.
-#   passes    amp::Dialect, amp::Analysis, amp::Upstream and amp::Passes, and amp::Plugin for
-#             mlir-opt. They need MLIR 21.1.
+#   passes    amp::Dialect, amp::Analysis and amp::Passes. They need MLIR 21.1.
 #   driver    those, and amp::Driver with the formats and code generation
 
 include(CMakeFindDependencyMacro)
