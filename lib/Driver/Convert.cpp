@@ -5,6 +5,7 @@
 #include "amp/Formats/TensorFlow.h"
 #include "amp/Passes/Passes.h"
 #include "amp/Runtime/PlanFiles.h"
+#include "amp/Upstream/Upstream.h"
 #include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -19,6 +20,8 @@ static LogicalResult writeMlir(Job &job, StringRef path) {
   OpPrintingFlags flags;
   if (path != "-")
     flags.enableDebugInfo();
+  if (needsGenericSyntax(*job.module))
+    flags.printGenericOpForm();
   job.module->print(*stream, flags);
   *stream << "\n";
   return success();
@@ -31,7 +34,7 @@ static LogicalResult writePlan(Job &job, const ConvertOptions &options) {
       !exists(folder / "plan.json", ignored))
     return job.error(options.output)
            << "cannot write it: it is a folder that holds no plan";
-  FailureOr<func::FuncOp> function = job.getEntry();
+  FailureOr<func::FuncOp> function = job.getEntryToRun();
   if (failed(function) ||
       failed(job.freezeDefaults(*function, [](StringRef) { return false; })))
     return failure();
