@@ -2,7 +2,8 @@
 #
 #   always    amp::amp (the C API), amp::amp-opt and amp::amp-run
 #   runtime   amp::Runtime, which runs saved plans. It needs oneDNN and zlib.
-#   passes    amp::Dialect, amp::Analysis and amp::Passes. They need MLIR 21.1.
+#   passes    amp::Passes with amp::Dialect, amp::Analysis and amp::Upstream, and amp::Plugin
+#             for mlir-opt. They need MLIR 21.1.
 #   driver    those, and amp::Driver with the formats and code generation
 
 include(CMakeFindDependencyMacro)

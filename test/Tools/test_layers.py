@@ -9,12 +9,21 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SUPPORT, DIALECT, ANALYSIS = "include/amp/Support/", "lib/Dialect/", "lib/Analysis/"
 PASSES, FORMATS, CODEGEN = "passes/", "lib/Formats/", "lib/Codegen/"
-RUNTIME, DRIVER = "runtime/", "lib/Driver/"
+RUNTIME, DRIVER, UPSTREAM = "runtime/", "lib/Driver/", "lib/Upstream/"
 EACH_FORMAT = [f"{FORMATS}{name}/" for name in ("NumPy", "Onnx", "TensorFlow", "Torch")]
 TENSORS = [f"amp/Runtime/{name}.h" for name in ("Status", "StrayFiles", "Tensor")]
 IMPORTING = ["MLIR", DIALECT, FORMATS, *TENSORS]
 SHAPES = ["amp/Analysis/Shapes.h", "amp/Analysis/NameMatching.h"]
-BELOW_DRIVER = [DIALECT, ANALYSIS, PASSES, FORMATS, *EACH_FORMAT, CODEGEN, RUNTIME]
+BELOW_DRIVER = [
+    DIALECT,
+    UPSTREAM,
+    ANALYSIS,
+    PASSES,
+    FORMATS,
+    *EACH_FORMAT,
+    CODEGEN,
+    RUNTIME,
+]
 
 # What each folder may include besides itself and SUPPORT: libraries, other folders,
 # or single headers. A file goes by the longest folder that holds it.
@@ -22,7 +31,8 @@ RULES = {
     SUPPORT: [],
     DIALECT: ["MLIR"],
     ANALYSIS: ["MLIR", DIALECT],
-    PASSES: ["MLIR", DIALECT, ANALYSIS],
+    UPSTREAM: ["MLIR", DIALECT],
+    PASSES: ["MLIR", DIALECT, ANALYSIS, UPSTREAM],
     FORMATS: ["MLIR", "protobuf", DIALECT],
     FORMATS + "NumPy/": [FORMATS, *TENSORS],
     FORMATS + "Onnx/": [*IMPORTING, "protobuf", "ONNX"],
