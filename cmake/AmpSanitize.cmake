@@ -1,4 +1,4 @@
-# Second copies of libraries, for the fuzzers.
+# Second copies of libraries, for the fuzzers and for ThreadSanitizer.
 
 set(AMP_SANITIZERS -fsanitize=address,undefined -fno-sanitize=vptr,function)
 
@@ -9,14 +9,14 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${_amp_unchecked}
 file(MD5 ${_amp_unchecked} _amp_first)
 file(MD5 ${_amp_uncovered} _amp_second)
 
-# amp_sanitized_copy(NAME LIBRARY [ONLY REGEX] [EXCEPT REGEX]): LIBRARY's sources again, under
-# ASan and UBSan, with libFuzzer's coverage and with assertions. A program that links NAME gets
-# these objects, and the rest of LIBRARY as it is.
+# amp_sanitized_copy(NAME LIBRARY [THREADS] [ONLY REGEX] [EXCEPT REGEX]): LIBRARY's sources again,
+# under ASan and UBSan, with libFuzzer's coverage and with assertions; or with THREADS, under
+# TSan. A program that links NAME gets these objects, and the rest of LIBRARY as it is.
 #
 # They are compiled as one file, without optimisation, which takes a fraction of the time. So two
 # of them cannot use one file-local name for different things.
 function(amp_sanitized_copy name library)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "ONLY;EXCEPT" "")
+  cmake_parse_arguments(PARSE_ARGV 2 arg THREADS "ONLY;EXCEPT" "")
   get_target_property(folder ${library} SOURCE_DIR)
   get_target_property(sources ${library} SOURCES)
   list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/]")
@@ -36,10 +36,15 @@ function(amp_sanitized_copy name library)
   target_compile_definitions(${name} PRIVATE $<TARGET_PROPERTY:${library},COMPILE_DEFINITIONS>
     # Under ASan, Abseil's tables would get another layout than its library has.
     NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
-  target_compile_options(${name} PRIVATE -O0 -w -UNDEBUG -gline-tables-only
-    ${AMP_SANITIZERS} -fsanitize=fuzzer-no-link -fno-sanitize-recover=all
-    -fsanitize-ignorelist=${_amp_unchecked}
-    -fsanitize-coverage-ignorelist=${_amp_uncovered} -frandom-seed=${_amp_first}${_amp_second})
+  target_compile_options(${name} PRIVATE -O0 -w -gline-tables-only)
+  if(arg_THREADS)
+    target_compile_options(${name} PRIVATE -fsanitize=thread)
+  else()
+    target_compile_options(${name} PRIVATE -UNDEBUG
+      ${AMP_SANITIZERS} -fsanitize=fuzzer-no-link -fno-sanitize-recover=all
+      -fsanitize-ignorelist=${_amp_unchecked}
+      -fsanitize-coverage-ignorelist=${_amp_uncovered} -frandom-seed=${_amp_first}${_amp_second})
+  endif()
 
   # The sources count on the headers that their library precompiles.
   get_target_property(owner ${library} PRECOMPILE_HEADERS_REUSE_FROM)

@@ -1,51 +1,14 @@
 // The C API of libamp.so: a model that stays loaded, and runs on arrays.
-//
-// No call prints or throws. Any thread may make any call, and those on one
-// session take turns.
+// Any thread may make any call, and those on one session take turns.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "Reply.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 typedef struct AmpSession AmpSession;
-
-typedef enum AmpStatus {
-  AmpStatusOk = 0,
-  /// The model or the data is wrong or unreadable, or the device failed.
-  AmpStatusError = 1,
-  /// The call itself is wrong, as with an unknown option.
-  AmpStatusBadArgument = 2,
-  /// Sizes disagree: among the model's ops, or with the inputs.
-  AmpStatusShapeError = 3,
-} AmpStatus;
-
-/// A dense row-major array, in host memory unless a call says otherwise.
-typedef struct AmpTensor {
-  const char *name;
-  /// "bool" (a byte each), "i8" to "i64", "u8" to "u64", "f16", "bf16", "f32"
-  /// or "f64".
-  const char *type;
-  const int64_t *dims;
-  size_t rank;
-  const void *data;
-} AmpTensor;
-
-/// A call's outcome, which is never null. All that it points to lasts until
-/// ampReplyFree, even if the session is closed first.
-typedef struct AmpReply {
-  AmpStatus status;
-  /// As the tools would print them. A call that succeeds may have warnings.
-  const char *diagnostics;
-  /// What ampSessionDescribe gives. Otherwise it is empty.
-  const char *json;
-  /// What a run gives.
-  const AmpTensor *outputs;
-  size_t outputCount;
-} AmpReply;
 
 /// Reads and checks a model or a saved plan. `*session` is null on failure.
 /// `options` is null, or a JSON object with any of:
@@ -93,9 +56,8 @@ void ampDLPackCapsuleFree(void *capsule);
 /// "device_name" and "notes", and the number of "compilations".
 const AmpReply *ampSessionDescribe(AmpSession *session);
 
-/// No call on the session may be under way. Both take null.
+/// No call on the session may be under way. It takes null.
 void ampSessionClose(AmpSession *session);
-void ampReplyFree(const AmpReply *reply);
 
 #ifdef __cplusplus
 }

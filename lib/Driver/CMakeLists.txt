@@ -1,12 +1,13 @@
 amp_mlir_library(AmpDriver
   Convert.cpp
   Diagnostics.cpp
+  HiddenFolder.cpp
   Job.cpp
+  MlirFile.cpp
   OutputFiles.cpp
-  Profile.cpp
   Run.cpp
   Samples.cpp
-  Staging.cpp
+  StepTimes.cpp
   LINK AmpCodegen AmpNumPy AmpOnnx AmpPasses AmpRuntime AmpTensorFlow AmpTorch MLIRParser
        nlohmann_json::nlohmann_json)
 target_include_directories(AmpDriver PRIVATE .)

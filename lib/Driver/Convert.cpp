@@ -71,7 +71,7 @@ static LogicalResult declareSavedModel(Job &job, StringRef model,
 
 static LogicalResult writeSource(Job &job, const Edits &edits,
                                  StringRef output) {
-  ConversionProgress progress(job.context, "writing", 1, job.after.ops,
+  ConversionProgress progress(job, "writing", 1, job.after.ops,
                               job.after.weightBytes);
   progress.finishStep();
   std::optional<std::string> path =
@@ -84,7 +84,7 @@ static LogicalResult writeSource(Job &job, const Edits &edits,
 
 static ExitStatus convertModel(Job &job, const ConvertOptions &options) {
   StringRef output = options.output.empty() ? "-" : StringRef(options.output);
-  bool toPlan = output.rtrim('/').ends_with(".plan");
+  bool toPlan = isSavedPlan(output);
   bool writes = !options.checkOnly && !options.discardOutput;
   bool toSource =
       writes && !toPlan && output != "-" && !output.ends_with(".mlir");
@@ -143,4 +143,25 @@ ExitStatus amp::convert(const ConvertOptions &options) {
   if (options.endsProcess && status == ExitStatus::Done)
     llvm::BuryPointer(std::move(job));
   return status;
+}
+
+ConvertResult amp::convertQuietly(const ConvertOptions &options) {
+  auto job = std::make_unique<Job>(options, Caller::Library);
+  job->needsReport = true;
+  try {
+    ConvertResult result{job->finish(convertModel(*job, options))};
+    llvm::raw_string_ostream report(result.report);
+    writeReport(*job, result.status, /*path=*/"", report);
+    result.hasShapeError = job->diagnostics.hasShapeError();
+    result.log = job->diagnostics.takeText();
+    return result;
+  } catch (const std::bad_alloc &) {
+    throw;
+  } catch (...) {
+    // It may have come through LLVM, which does not clean up as it unwinds, so
+    // not even destroying the job is safe.
+    job->files.discard();
+    std::ignore = job.release();
+    throw;
+  }
 }

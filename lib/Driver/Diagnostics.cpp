@@ -34,14 +34,6 @@ static constexpr StringLiteral kBold = "1", kRed = "1;31", kGreen = "1;32",
 namespace {
 /// Writes messages as lines of text.
 struct Formatter {
-  static Formatter forStderr() {
-    static const bool kHasColours = [] {
-      const char *refused = std::getenv("NO_COLOR");
-      return (!refused || !*refused) && llvm::errs().has_colors();
-    }();
-    return {kHasColours};
-  }
-
   std::string paint(const std::string &text, StringRef style) const {
     return hasColours ? ("\x1b[" + style + "m" + text + "\x1b[0m").str() : text;
   }
@@ -77,19 +69,32 @@ struct Formatter {
 };
 } // namespace
 
-std::string amp::toText(const Message &message) {
-  return Formatter().format(message);
+static bool wantsColours() {
+  const char *refused = std::getenv("NO_COLOR");
+  return (!refused || !*refused) && llvm::errs().has_colors();
 }
 
-void amp::printNote(StringRef text) {
-  llvm::errs() << Formatter::forStderr().formatNote(text);
-}
-
-Diagnostics::Diagnostics(MLIRContext &context, std::string modelPath)
+Diagnostics::Diagnostics(MLIRContext &context, std::string modelPath,
+                         bool prints)
     : modelPath(std::move(modelPath)),
+      stream(prints ? static_cast<raw_ostream &>(llvm::errs()) : keeper),
+      hasColours(prints && wantsColours()),
       handler(&context,
               [this](Diagnostic &diagnostic) { handle(diagnostic); }) {
   context.printOpOnDiagnostic(false);
+}
+
+void Diagnostics::addNote(StringRef text) const {
+  stream << Formatter{hasColours}.formatNote(text);
+}
+
+bool Diagnostics::hasShapeError() const {
+  return llvm::any_of(messages, std::mem_fn(&Message::isShapeError));
+}
+
+std::string Diagnostics::takeText() {
+  messages.clear();
+  return std::exchange(keptText, {});
 }
 
 void Diagnostics::handle(Diagnostic &diagnostic) {
@@ -124,7 +129,6 @@ void Diagnostics::handle(Diagnostic &diagnostic) {
       source.reset();
     message.noteSources.push_back(std::move(source));
   }
-  if (prints)
-    llvm::errs() << Formatter::forStderr().format(message);
+  stream << Formatter{hasColours}.format(message);
   messages.push_back(std::move(message));
 }

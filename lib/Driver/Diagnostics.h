@@ -19,30 +19,32 @@ struct Message {
   bool isShapeError = false;
 };
 
-/// The lines that are printed for a message, without colours.
-std::string toText(const Message &message);
-
 class Diagnostics {
 public:
-  /// A diagnostic whose location names no file is about `modelPath`.
-  Diagnostics(mlir::MLIRContext &context, std::string modelPath);
+  /// A diagnostic whose location names no file is about `modelPath`. Unless it
+  /// `prints`, it keeps the text that would have gone to stderr.
+  Diagnostics(mlir::MLIRContext &context, std::string modelPath, bool prints);
+
+  /// Where the job says all else, such as its summary.
+  llvm::raw_ostream &getStream() const { return stream; }
+  /// Adds a line under a diagnostic. It is a note unless it begins "help:".
+  void addNote(llvm::StringRef text) const;
 
   llvm::ArrayRef<Message> getMessages() const { return messages; }
-  std::vector<Message> takeMessages() { return std::exchange(messages, {}); }
-  /// Keeps later diagnostics without printing them, as a library must.
-  void silence() { prints = false; }
+  bool hasShapeError() const;
+  /// Gives the text that was kept, and forgets the messages.
+  std::string takeText();
 
 private:
   void handle(mlir::Diagnostic &diagnostic);
 
-  std::string modelPath;
+  std::string modelPath, keptText;
   std::vector<Message> messages;
-  bool prints = true;
+  llvm::raw_string_ostream keeper{keptText};
+  llvm::raw_ostream &stream;
+  bool hasColours;
   mlir::ScopedDiagnosticHandler handler;
 };
-
-/// Prints a line under a diagnostic. It is a note unless it begins "help:".
-void printNote(llvm::StringRef text);
 
 /// The location of a whole file.
 mlir::Location locateFile(mlir::MLIRContext &context, llvm::StringRef path);

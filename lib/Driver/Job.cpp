@@ -2,6 +2,7 @@
 
 #include "Execute/Planning.h"
 #include "Measure/Measure.h"
+#include "MlirFile.h"
 #include "Report/ConversionProgress.h"
 #include "amp/Analysis/ShapeErrorMark.h"
 #include "amp/Codegen/Codegen.h"
@@ -12,9 +13,7 @@
 #include "amp/Formats/TensorFlow.h"
 #include "amp/Formats/Torch.h"
 #include "amp/Passes/BriefPipeline.h"
-#include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/SourceMgr.h"
 
 #include <unistd.h>
 
@@ -28,10 +27,12 @@ void amp::registerDialects(DialectRegistry &registry) {
   registerCodegenDialects(registry);
 }
 
-Job::Job(const ModelOptions &options)
-    : options(options), policy(options.policy),
+Job::Job(const ModelOptions &options, Caller caller)
+    : caller(caller), needsReport(!options.getReports().empty()),
+      options(options), policy(options.policy),
       context(MLIRContext::Threading::DISABLED),
-      diagnostics(context, options.path), files(context) {
+      diagnostics(context, options.path, caller == Caller::Tool),
+      files(context, caller == Caller::Tool) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
@@ -100,14 +101,8 @@ LogicalResult Job::readModel() {
   if (!fromTensorFlow &&
       (!options.outputs.empty() || !options.signature.empty()))
     return error() << "--outputs and --signature are for TensorFlow's models";
-  if (!fromTensorFlow &&
-      (path == "-" || path.ends_with(".mlir") || path.ends_with(".mlirbc"))) {
-    auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
-    if (!buffer)
-      return error() << "cannot read it: " << buffer.getError().message();
-    llvm::SourceMgr sources;
-    sources.AddNewSourceBuffer(std::move(*buffer), SMLoc());
-    module = parseSourceFile<ModuleOp>(sources, &context);
+  if (!fromTensorFlow && isMlir(path)) {
+    module = readMlir(context, path);
   } else {
     if (streamsWeights && !fromTensorFlow && !isTorch(path))
       deferConstants(context);
@@ -223,8 +218,8 @@ LogicalResult Job::check(bool proves) {
     proof.reset();
   bool wellTyped = passes(createCheckTypesPass());
   if (!wellTyped)
-    llvm::errs() << "  help: converting the model mends float types that "
-                    "disagree, and so does --repair-only\n";
+    say() << "  help: converting the model mends float types that "
+             "disagree, and so does --repair-only\n";
   outcome = recordOutcome(*this);
   before = after = Census(*module);
   return success(wellShaped && wellTyped);
@@ -235,7 +230,8 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
   PassManager manager(&context, ModuleOp::getOperationName(),
                       PassManager::Nesting::Implicit);
   // It fails only in a host that has not registered MLIR's flags.
-  (void)applyPassManagerCLOptions(manager);
+  if (caller == Caller::Tool)
+    (void)applyPassManagerCLOptions(manager);
   bool isDefault = !addPasses && !options.repairOnly;
   if (addPasses) {
     if (failed(addPasses(manager)))
@@ -267,8 +263,8 @@ Job::transform(const std::function<LogicalResult(PassManager &)> &addPasses) {
   if (ExitStatus status = measurer->calibrate(); status != ExitStatus::Done)
     return status;
   {
-    ConversionProgress progress(context, "converting", manager.size(),
-                                before.ops, before.weightBytes);
+    ConversionProgress progress(*this, "converting", manager.size(), before.ops,
+                                before.weightBytes);
     progress.follow(manager);
     if (failed(manager.run(*module)))
       return ExitStatus::BadInput;
@@ -331,7 +327,7 @@ ExitStatus Job::finish(ExitStatus status) {
     status = ExitStatus::BadInput;
   if (files.hasRefused())
     return status;
-  OutputFiles reports(context);
+  OutputFiles reports(context, caller == Caller::Tool);
   auto isLeft = [&](StringRef path) {
     return status != ExitStatus::Done || !isFile(path);
   };

@@ -14,11 +14,17 @@
 
 namespace amp {
 
+/// A tool's job owns its process. A library's prints nothing, and leaves
+/// signals and MLIR's flags alone.
+enum class Caller : uint8_t { Tool, Library };
+
 /// One model on its way through a tool. Every failure is reported.
 class Job {
 public:
-  explicit Job(const ModelOptions &options);
+  explicit Job(const ModelOptions &options, Caller caller = Caller::Tool);
 
+  /// For what is no diagnostic: stderr, in a tool.
+  llvm::raw_ostream &say() const { return diagnostics.getStream(); }
   mlir::InFlightDiagnostic error(llvm::StringRef path = {});
   /// Fails if the file cannot be read, or an output would replace it.
   mlir::LogicalResult requireInput(llvm::StringRef path);
@@ -50,8 +56,11 @@ public:
   /// Writes the report, if one is wanted, and on success the other outputs.
   ExitStatus finish(ExitStatus status);
 
+  const Caller caller;
   /// Set before `load`: see deferConstants. Only ONNX models are streamed.
   bool streamsWeights = false;
+  /// Set before `load` too, where the options ask for none.
+  bool needsReport;
   /// With what a policy file adds to them.
   ModelOptions options;
   /// The options' policy, with what a policy file and the model add to it.

@@ -1,6 +1,7 @@
 #include "OutputFiles.h"
 
 #include "Diagnostics.h"
+#include "amp/Driver/Driver.h"
 
 #include <cstdio>
 #include <fcntl.h>
@@ -34,9 +35,10 @@ static bool replaces(StringRef output, StringRef other) {
          (a == b || b.starts_with(a + "/") || fs::equivalent(a, b, ignored));
 }
 
-OutputFiles::~OutputFiles() {
+void OutputFiles::discard() {
   for (Staged &file : staged)
     std::ignore = file.close();
+  staged.clear();
 }
 
 LogicalResult OutputFiles::fail(StringRef path, const Twine &cause) {
@@ -52,7 +54,7 @@ LogicalResult OutputFiles::declareInput(StringRef path) {
 }
 
 LogicalResult OutputFiles::declareOutput(StringRef path) {
-  return declareOutput(path, path.rtrim('/').ends_with(".plan"));
+  return declareOutput(path, isSavedPlan(path));
 }
 
 LogicalResult OutputFiles::declareOutput(StringRef path, bool isFolder) {
@@ -78,8 +80,8 @@ OutputFiles::Staged *OutputFiles::stage(StringRef path) {
   Staged file{path.str(), resolvePath(path)};
   if (!isStream(path)) {
     std::error_code problem;
-    file.folder = std::make_unique<StagingFolder>(
-        fs::path(file.destination).parent_path(), problem);
+    file.folder = std::make_unique<HiddenFolder>(
+        fs::path(file.destination).parent_path(), catchesSignals, problem);
     if (problem) {
       (void)fail(path, problem.message());
       return nullptr;

@@ -1,19 +1,20 @@
 // Outputs that appear whole or not at all, and never replace an input.
 #pragma once
 
-#include "Staging.h"
+#include "HiddenFolder.h"
 #include "mlir/IR/MLIRContext.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace amp {
 
 /// Each output is written beside its place, and moved there by `commit`. What
-/// is not committed is removed, also if a signal ends the process. Every
-/// failure is reported.
+/// is not committed is removed. Every failure is reported.
 class OutputFiles {
 public:
-  explicit OutputFiles(mlir::MLIRContext &context) : context(context) {}
-  ~OutputFiles();
+  /// See HiddenFolder for `catchesSignals`.
+  OutputFiles(mlir::MLIRContext &context, bool catchesSignals)
+      : context(context), catchesSignals(catchesSignals) {}
+  ~OutputFiles() { discard(); }
 
   /// Both fail if a file would be read and written, or written twice. Calling
   /// them early refuses such a command before any work.
@@ -35,13 +36,14 @@ public:
 
   /// Moves all of them into place, or none. It closes the streams.
   mlir::LogicalResult commit();
+  void discard();
 
 private:
   struct Staged {
     std::string path, destination, temporary;
     /// Holds `temporary`, and whatever a writer puts beside that. A device or a
     /// pipe has neither.
-    std::unique_ptr<StagingFolder> folder;
+    std::unique_ptr<HiddenFolder> folder;
     std::unique_ptr<llvm::raw_fd_ostream> stream;
     /// Where the earlier output has gone, once it has.
     std::string earlier;
@@ -63,7 +65,7 @@ private:
   mlir::MLIRContext &context;
   std::vector<std::string> inputs, outputs;
   std::vector<Staged> staged;
-  bool refused = false;
+  bool catchesSignals, refused = false;
 };
 
 } // namespace amp

@@ -1,7 +1,7 @@
 // amp-run's job: compile a model for its inputs, and run it.
 
-#include "Profile.h"
 #include "Session/Engine.h"
+#include "StepTimes.h"
 
 #include <chrono>
 #include <nlohmann/json.hpp>
@@ -141,9 +141,9 @@ LogicalResult Runner::profile() {
     medians.push_back(known[kRuns / 2]);
   }
   if (options.json)
-    timings["steps"] = describeProfile(*program->plan, medians);
+    timings["steps"] = describeStepTimes(*program->plan, medians);
   else
-    printProfile(llvm::outs(), *program->plan, medians);
+    printStepTimes(llvm::outs(), *program->plan, medians);
   return success();
 }
 

@@ -35,6 +35,12 @@ std::string Sample::getOriginOf(StringRef name) const {
   return paths.contains(name) ? paths.at(name) : origin;
 }
 
+std::string amp::describeShape(ArrayRef<int64_t> dims) {
+  auto sizes = llvm::map_to_vector(
+      dims, [](int64_t size) { return size < 0 ? "?" : std::to_string(size); });
+  return sizes.empty() ? "scalar" : llvm::join(sizes, "x");
+}
+
 /// An empty `name` means an archive.
 static rt::Expected<std::vector<NamedTensor>>
 readArrays(const std::string &name, const std::string &path,

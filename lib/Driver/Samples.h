@@ -21,6 +21,9 @@ struct Sample {
   std::string getOriginOf(llvm::StringRef name) const;
 };
 
+/// "1x?x8", or "scalar".
+std::string describeShape(llvm::ArrayRef<int64_t> dims);
+
 struct SampleFile {
   /// The input that a .npy file is for. It is empty for an archive.
   std::string name;

@@ -242,6 +242,18 @@ def test_the_manual_has_every_flag_that_help_shows(program):
     assert missing <= {"--help-hidden", "--help-list"}
 
 
+@pytest.mark.parametrize(("program", "most"), [("amp-opt", 42), ("amp-run", 52)])
+def test_help_is_short_and_has_no_flag_of_llvm(program, most):
+    lines = tool(program, "--help").stdout.splitlines()
+    assert len(lines) <= most
+    assert max(map(len, lines)) <= 88
+    sources = (EXAMPLE.parents[1] / "tools/libamp").iterdir()
+    code = "".join(path.read_text() for path in sources)
+    ours = set(re.findall(r'makeFlag<.+>\(\s*"([\w-]+)"', code))
+    shown = set(re.findall(r"^ +--?([\w-]+)", "\n".join(lines), re.MULTILINE))
+    assert shown - ours == {"help", "help-list", "version"}
+
+
 BAD_FILES = {
     "No such file": None,
     "is empty": b"",

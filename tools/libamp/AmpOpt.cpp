@@ -3,9 +3,6 @@
 #include "CommandLine.h"
 #include "amp/Codegen/Codegen.h"
 #include "amp/Driver/Tools.h"
-#include "amp/Formats/Onnx.h"
-#include "amp/Formats/TensorFlow.h"
-#include "amp/Formats/Torch.h"
 #include "amp/Passes/Passes.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
@@ -14,7 +11,6 @@
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 
 #include <unistd.h>
 
@@ -24,66 +20,21 @@ using namespace amp;
 namespace {
 struct Flags : ModelFlags {
   Text output = makeFlag<Text>(
-      "o", "OUT",
-      "The input's format, .mlir or .plan (default: MLIR to stdout)");
+      "o", "OUT", "MODEL's format, .plan or .mlir (default: stdout)");
   Switch checkOnly =
       makeFlag<Switch>("check-only", "", "Only check shapes and types");
 };
 } // namespace
 
-static bool isMlir(StringRef path) {
-  return path == "-" || path.ends_with(".mlir") || path.ends_with(".mlirbc");
-}
-
 static LogicalResult readFlags(Flags &flags, ConvertOptions &options) {
   // As for mlir-opt, a pipe stands for a missing file name.
   if (flags.model.empty() && options.addPasses && !isatty(STDIN_FILENO))
     flags.model = "-";
-  if (failed(flags.read(options)))
-    return failure();
-  options.output = flags.output;
-  options.checkOnly = flags.checkOnly;
-  if (flags.output.getNumOccurrences() && options.output.empty())
-    return complain("-o needs a file name");
-  options.sm = options.policy.sm;
-  // Whoever asks a question does not want the weights printed over its answer.
-  options.discardOutput =
-      options.output.empty() &&
-      (findGiven({"calibrate", "verify", "explain", "save-policy"}) ||
-       llvm::any_of(options.getReports(), isHtml));
-  StringRef format =
-      llvm::sys::path::extension(StringRef(options.output).rtrim('/'));
-  if (format == ".plan" && !options.sm)
-    return complain("a .plan needs --target, such as --target sm_90");
-  bool isText = isOnnxText(options.path);
-  bool isGraph =
-      isTensorFlow(options.path) && !isSavedModel(options.path) && !isText;
-  if ((format == ".pb" && !isGraph) ||
-      (format == ".pbtxt" && !isGraph && !isText) ||
-      (format == ".pt2" && !isTorch(options.path)) ||
-      ((format == ".onnx" || format == ".onnxtxt") &&
-       (isMlir(options.path) || isGraph || isTorch(options.path))))
-    return complain("cannot write '" + options.output +
-                    "': the output is the input's format, .mlir or .plan");
-  if (options.checkOnly && options.repairOnly)
-    return complain("--check-only and --repair-only exclude each other");
-  if (auto flag =
-          findGiven({"unlist", "policy", "save-policy", "ignore-saved",
-                     "lists-only", "low-io", "calibrate", "verify", "explain"});
-      flag && options.checkOnly)
-    return complain("--" + *flag + " has no effect with --check-only");
-  if (auto flag =
-          findGiven({"policy", "save-policy", "ignore-saved", "calibrate"});
-      flag && options.addPasses)
-    return complain("--" + *flag +
-                    " needs the default pipeline, but passes are named");
-  bool printsModel = !options.checkOnly && !options.discardOutput &&
-                     (options.output.empty() || options.output == "-");
-  if (printsModel && (options.report == "-" || options.savePolicy == "-"))
-    return complain(
-        Twine(options.report == "-" ? "--report" : "--save-policy") +
-        " - needs -o, since both would go to stdout");
-  return success();
+  Arguments given = flags.getArguments();
+  collect(flags.output, given);
+  collect(flags.checkOnly, given);
+  rt::Status status = readConvertOptions(given, options);
+  return status.ok() ? success() : complain(status.message());
 }
 
 /// --split-input-file and --verify-diagnostics need MLIR's own driver.
@@ -154,12 +105,12 @@ static ExitStatus runTool(int argc, char **argv) {
   if (failed(readFlags(flags, options)))
     return ExitStatus::BadCommandLine;
 
-  bool needsOurDriver =
-      !isMlir(options.path) || options.checkOnly || !options.report.empty() ||
-      !options.inputShapes.empty() || options.minLowShare ||
-      StringRef(options.output).rtrim('/').ends_with(".plan") ||
-      findGiven({"policy", "save-policy", "ignore-saved", "low-io", "calibrate",
-                 "verify", "explain"});
+  bool needsOurDriver = !isMlir(options.path) || options.checkOnly ||
+                        !options.report.empty() ||
+                        !options.inputShapes.empty() || options.minLowShare ||
+                        isSavedPlan(options.output) ||
+                        findGiven({"policy", "save-policy", "ignore-saved",
+                                   "low-io", "calibrate", "verify", "explain"});
   bool needsMlirOpt =
       !config.inputSplitMarker().empty() || config.shouldVerifyDiagnostics() ||
       config.shouldAllowUnregisteredDialects() || config.shouldEmitBytecode() ||

@@ -1,7 +1,7 @@
 // The flags that both tools take.
 #pragma once
 
-#include "amp/Driver/Driver.h"
+#include "Arguments.h"
 #include "llvm/Support/CommandLine.h"
 
 namespace amp {
@@ -10,7 +10,7 @@ namespace cl = llvm::cl;
 
 cl::OptionCategory &getCategory();
 
-/// A flag that --help shows.
+/// A flag that --help shows. 50 letters of help fill its line.
 template <typename Flag, typename... Modifiers>
 Flag makeFlag(llvm::StringRef name, llvm::StringRef value, llvm::StringRef help,
               const Modifiers &...modifiers) {
@@ -22,19 +22,23 @@ using Switch = cl::opt<bool>;
 using Text = cl::opt<std::string>;
 using Texts = cl::list<std::string>;
 
+/// Adds the flag to `given`, if the command line has it.
+void collect(const Text &flag, Arguments &given);
+void collect(const Switch &flag, Arguments &given);
+
 struct ModelFlags {
-  PolicyOptions getPolicy();
+  Arguments getArguments() const;
+  PolicyOptions getPolicy() const { return readPolicyOptions(getArguments()); }
   /// Fails after saying what is wrong.
-  mlir::LogicalResult read(ModelOptions &options);
+  mlir::LogicalResult read(ModelOptions &options) const;
 
   Text model{cl::Positional, cl::desc("MODEL"), cl::cat(getCategory())};
-  Text dtype = makeFlag<Text>("dtype", "f16|bf16", "The low type (default f16)",
-                              cl::init("f16"));
-  Texts inputShapes =
-      makeFlag<Texts>("input-shape", "NAME=1x3x224x224", "An input's shape");
+  Text dtype =
+      makeFlag<Text>("dtype", "f16|bf16", "The low type (default f16)");
+  Texts inputShapes = makeFlag<Texts>(
+      "input-shape", "NAME=DIMS", "An input's shape, such as x=1x3x224x224");
   Texts outputs = makeFlag<Texts>(
-      "outputs", "A,B",
-      "A TensorFlow graph's outputs (default: what nothing consumes)",
+      "outputs", "A,B", "A TensorFlow graph's outputs (default: its ends)",
       cl::CommaSeparated);
   Text signature =
       makeFlag<Text>("signature", "NAME",
@@ -46,13 +50,12 @@ struct ModelFlags {
   Texts clear =
       makeFlag<Texts>("clear", "NAME", "Let these ops follow their neighbours");
   Texts deny = makeFlag<Texts>(
-      "deny", "NAME", "Keep these ops, and the infer ops they feed, in f32");
+      "deny", "NAME", "Keep in f32 these ops and the infer ops they feed");
   Texts unlist =
       makeFlag<Texts>("unlist", "NAME", "Take these ops off every list");
   Text policy =
       makeFlag<Text>("policy", "FILE|PRESET",
-                     "Lists, pins and options in JSON; or tensorrt or "
-                     "onnxruntime-cuda");
+                     "A policy in JSON, tensorrt or onnxruntime-cuda");
   Text savePolicy = makeFlag<Text>(
       "save-policy", "FILE", "Save the policy, with the pins that data gave");
   Switch ignoreSaved = makeFlag<Switch>(
@@ -68,17 +71,17 @@ struct ModelFlags {
                       "Keep in f32 what overflows or vanishes on samples");
   Texts verify = makeFlag<Texts>(
       "verify", "SAMPLES", "Run before and after; fail beyond the tolerance");
-  Texts tolerances = makeFlag<Texts>(
-      "tolerance", "[NAME=]1e-2",
-      "An output's relative L2 error; --calibrate widens ops to meet it");
+  Texts tolerances =
+      makeFlag<Texts>("tolerance", "[NAME=]1e-2",
+                      "Relative L2 error, for --verify and --calibrate");
   Texts explain = makeFlag<Texts>("explain", "NODE",
                                   "Trace one decision back to its cause");
   Switch repairOnly = makeFlag<Switch>("repair-only", "",
                                        "Only make mismatched operands agree");
   cl::opt<double> minLowShare = makeFlag<cl::opt<double>>(
       "min-low-share", "0..1", "Fail if a smaller share of the FLOPs went low");
-  Texts reports = makeFlag<Texts>("report", "FILE.json|FILE.html|-",
-                                  "Write every decision with its reason");
+  Texts reports = makeFlag<Texts>(
+      "report", "FILE|-", "Write every decision and why, in JSON or as .html");
   Switch exact = makeFlag<Switch>("exact", "",
                                   "Make a plan that rounds every op's result");
   Switch tf32 =

@@ -1,13 +1,13 @@
-// The C API: checks its arguments, and lets nothing but a reply out.
+// The C API's sessions.
 
 #include "amp-c/Session.h"
 
 #include "DLPack.h"
-#include "SessionJson.h"
+#include "Isolation.h"
+#include "Json.h"
+#include "Reply.h"
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/ErrorHandling.h"
 
-#include <deque>
 #include <mutex>
 
 using namespace amp;
@@ -17,90 +17,6 @@ struct AmpSession {
   /// Null after a FatalError.
   std::unique_ptr<Session> session;
 };
-
-static const void *getData(const rt::Tensor &tensor) {
-  return tensor.data.data();
-}
-static const void *getData(const rt::DeviceTensor &tensor) {
-  return tensor.data.get();
-}
-
-namespace {
-struct Reply : AmpReply {
-  /// Points the C fields at what is held here.
-  void publish() {
-    for (const SessionArray &array : tensors)
-      std::visit(
-          [&](const auto &tensor) {
-            views.push_back(
-                {array.name.c_str(),
-                 types.emplace_back(rt::toString(tensor.type)).c_str(),
-                 tensor.dims.data(), tensor.dims.size(), getData(tensor)});
-          },
-          array.tensor);
-    diagnostics = text.c_str();
-    json = description.c_str();
-    outputs = views.data();
-    outputCount = views.size();
-  }
-
-  void fail(AmpStatus cause, llvm::StringRef message) {
-    status = cause;
-    tensors.clear();
-    text += "error: " + makePrintable(message) + "\n";
-  }
-
-  std::string text, description;
-  std::vector<SessionArray> tensors;
-  std::deque<std::string> types;
-  std::vector<AmpTensor> views;
-};
-
-/// Where LLVM would have printed a message and ended the process.
-struct FatalError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-} // namespace
-
-static constexpr AmpReply kOutOfMemory = {AmpStatusError,
-                                          "error: out of memory\n", ""};
-
-/// The handlers are those of our own hidden LLVM, not of one that the host has.
-static void catchFatalErrors() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    auto raise = [](void *, const char *reason, bool) {
-      throw FatalError(reason);
-    };
-    llvm::install_fatal_error_handler(raise);
-    llvm::install_bad_alloc_error_handler(raise);
-  });
-}
-
-static const AmpReply *answer(llvm::function_ref<void(Reply &)> work) noexcept {
-  try {
-    auto reply = std::make_unique<Reply>();
-    try {
-      catchFatalErrors();
-      work(*reply);
-    } catch (const std::bad_alloc &) {
-      return &kOutOfMemory;
-    } catch (const std::invalid_argument &problem) {
-      reply->fail(AmpStatusBadArgument, problem.what());
-    } catch (const std::exception &problem) {
-      reply->fail(AmpStatusError, problem.what());
-    }
-    reply->publish();
-    return reply.release();
-  } catch (...) {
-    return &kOutOfMemory;
-  }
-}
-
-static void require(bool holds, const llvm::Twine &complaint) {
-  if (!holds)
-    throw std::invalid_argument(complaint.str());
-}
 
 /// Does `work` in the session's turn, and gives the reply its diagnostics.
 static void use(AmpSession *handle, Reply &reply,
@@ -154,19 +70,21 @@ static SessionArray takeTensor(const AmpTensor &given, bool isOnGpu) {
 
 const AmpReply *ampSessionOpen(const char *path, const char *options,
                                AmpSession **session) {
-  std::unique_ptr<AmpSession> handle;
+  AmpSession *made = nullptr;
   const AmpReply *outcome = answer([&](Reply &reply) {
     require(session != nullptr, "there is no place for the session");
     require(path && *path, "no model is given");
     SessionOptions read = readSessionOptions(options ? options : "{}");
-    // The host's stdin is not ours to read.
-    read.path = llvm::StringRef(path) == "-" ? "./-" : path;
-    handle = std::make_unique<AmpSession>();
+    read.path = asFileName(path);
+    auto handle = std::make_unique<AmpSession>();
     handle->session = Session::create(read);
     use(handle.get(), reply, [](Session &opened) { return opened.open(); });
+    made = handle.release();
   });
+  if (outcome->status != AmpStatusOk)
+    ampSessionClose(std::exchange(made, nullptr));
   if (session)
-    *session = outcome->status == AmpStatusOk ? handle.release() : nullptr;
+    *session = made;
   return outcome;
 }
 
@@ -215,15 +133,19 @@ void *ampReplyToDLPack(const AmpReply *reply, size_t index, int versioned) {
 const AmpReply *ampSessionDescribe(AmpSession *session) {
   return answer([&](Reply &reply) {
     use(session, reply, [&](Session &opened) {
-      reply.description = writeSessionState(opened.getState());
+      reply.jsonText = writeSessionState(opened.getState());
       return mlir::success();
     });
   });
 }
 
-void ampSessionClose(AmpSession *session) { delete session; }
-
-void ampReplyFree(const AmpReply *reply) {
-  if (reply != &kOutOfMemory)
-    delete static_cast<const Reply *>(reply);
+void ampSessionClose(AmpSession *session) {
+  if (!session)
+    return;
+  try {
+    runIsolated([&] { delete session; });
+  } catch (const std::bad_alloc &) {
+    // There is no memory for a stack, so the host's has to do.
+    delete session;
+  }
 }

@@ -92,6 +92,17 @@ struct RunOptions : ModelOptions {
 ExitStatus convert(const ConvertOptions &options);
 ExitStatus run(const RunOptions &options);
 
+struct ConvertResult {
+  ExitStatus status = ExitStatus::Done;
+  bool hasShapeError = false;
+  /// What `convert` would have printed to stderr, and the report in JSON.
+  std::string log, report;
+};
+
+/// As `convert`, for a library: it writes only what the options name, and
+/// installs no signal handlers. Threads may call it at once.
+ConvertResult convertQuietly(const ConvertOptions &options);
+
 /// The dialects and extensions that a model needs.
 void registerDialects(mlir::DialectRegistry &registry);
 
@@ -99,6 +110,15 @@ void registerDialects(mlir::DialectRegistry &registry);
 inline bool isHtml(llvm::StringRef path) {
   return path.ends_with_insensitive(".html") ||
          path.ends_with_insensitive(".htm");
+}
+
+inline bool isSavedPlan(llvm::StringRef path) {
+  return path.rtrim('/').ends_with(".plan");
+}
+
+/// "-" is stdin, which holds MLIR.
+inline bool isMlir(llvm::StringRef path) {
+  return path == "-" || path.ends_with(".mlir") || path.ends_with(".mlirbc");
 }
 
 /// Writes text from a model or a path so that a terminal only displays it.

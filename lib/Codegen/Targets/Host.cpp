@@ -6,12 +6,10 @@
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <cmath>
 #include <cstring>
-#include <mutex>
 
 namespace orc = llvm::orc;
 
@@ -174,11 +172,7 @@ llvm::Error compile(mlir::ModuleOp kernels, JitCode &code) {
 
 mlir::FailureOr<std::shared_ptr<const rt::HostCode>>
 compileForHost(mlir::ModuleOp kernels) {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-  });
+  registerTargets();
   auto code = std::make_shared<JitCode>();
   if (llvm::Error error = compile(kernels, *code))
     return mlir::emitError(kernels.getLoc())

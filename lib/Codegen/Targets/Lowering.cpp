@@ -20,8 +20,13 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
 
 using namespace mlir;
 
@@ -120,10 +125,35 @@ void addKernelDialects(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
 }
 
+void registerTargets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+}
+
+/// LLVM's own handler prints, and on an error exits in a way that no host can
+/// intercept.
+static void handleLlvmDiagnostic(const llvm::DiagnosticInfo *said, void *) {
+  if (said->getSeverity() != llvm::DS_Error)
+    return;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  said->print(printer);
+  llvm::report_fatal_error(llvm::StringRef(text), /*gen_crash_diag=*/false);
+}
+
 std::unique_ptr<llvm::Module> lowerToLlvm(ModuleOp kernels,
                                           rt::DeviceKind device,
                                           const llvm::TargetMachine &machine,
                                           llvm::LLVMContext &context) {
+  context.setDiagnosticHandlerCallBack(handleLlvmDiagnostic);
   if (failed(verify(kernels)))
     return nullptr;
   bool cuda = device == rt::DeviceKind::Cuda;

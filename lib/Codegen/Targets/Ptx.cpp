@@ -6,10 +6,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
-
-#include <mutex>
 
 // libdevice is part of this library, so compiling needs no CUDA toolkit.
 asm(".pushsection .rodata\n"
@@ -26,13 +23,7 @@ namespace amp::codegen {
 namespace {
 
 std::unique_ptr<llvm::TargetMachine> createMachine(int sm, std::string &error) {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
-  });
+  registerTargets();
   llvm::Triple triple("nvptx64-nvidia-cuda");
   const llvm::Target *target =
       llvm::TargetRegistry::lookupTarget(triple, error);

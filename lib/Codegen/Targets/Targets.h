@@ -27,6 +27,10 @@ mlir::FailureOr<std::string>
 compileOnce(mlir::ModuleOp kernels, llvm::StringRef target,
             llvm::function_ref<mlir::FailureOr<std::string>()> compile);
 
+/// Registers both targets, once. LLVM's list of them has no lock, so one could
+/// not be added while another thread looks up the other.
+void registerTargets();
+
 /// Null on failure. Math that has no instruction becomes calls to libm, or on
 /// CUDA to libdevice.
 std::unique_ptr<llvm::Module> lowerToLlvm(mlir::ModuleOp kernels,

@@ -157,7 +157,7 @@ LogicalResult Judge::rerun(const Variant &model, const SampleSet &samples,
                            const Score &score, std::string label,
                            Interpreter::Observer ofReference,
                            Interpreter::Observer ofModel) const {
-  Progress progress(bench.job.context, std::move(label), 2);
+  Progress progress(bench.job, std::move(label), 2);
   size_t index = score.worstSample;
   FailureOr<Evidence> want =
       runReference(samples, index, progress, ofReference);

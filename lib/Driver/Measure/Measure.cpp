@@ -61,7 +61,7 @@ LogicalResult SampleMeasurer::choosePins() {
   auto observe = std::bind_front(&Ranges::observe, &ranges);
   std::vector<Evidence> expected;
   {
-    Progress progress(job.context, "calibrating", samples.size());
+    Progress progress(job, "calibrating", samples.size());
     for (size_t index = 0; index < samples.size(); ++index) {
       if (!searches) {
         if (failed(bench->run(bench->getReference(), samples, index, progress,
@@ -104,25 +104,25 @@ LogicalResult SampleMeasurer::choosePins() {
 void SampleMeasurer::printCalibration(const Pins &forRange) const {
   static constexpr size_t kMostListed = 5;
   const Calibration &found = *job.findings.calibration;
-  llvm::errs() << llvm::formatv(
+  job.say() << llvm::formatv(
       "calibrated on {0}: {1} op{2} kept in f32 for range",
       toCalibrate->describe(), found.pinnedForRange,
       found.pinnedForRange == 1 ? "" : "s");
   if (searched)
-    llvm::errs() << llvm::formatv(", and {0} for the tolerance, in {1} runs",
-                                  found.pinnedForError, found.runs);
-  llvm::errs() << "\n";
+    job.say() << llvm::formatv(", and {0} for the tolerance, in {1} runs",
+                               found.pinnedForError, found.runs);
+  job.say() << "\n";
   auto ids = llvm::to_vector(llvm::make_first_range(pins));
   std::ranges::stable_partition(ids,
                                 [&](OpId id) { return forRange.contains(id); });
   for (OpId id : ArrayRef(ids).take_front(kMostListed))
-    llvm::errs() << "  "
-                 << makePrintable(describe(bench->getReference().ops.at(id)) +
-                                  ": " + pins.at(id))
-                 << "\n";
+    job.say() << "  "
+              << makePrintable(describe(bench->getReference().ops.at(id)) +
+                               ": " + pins.at(id))
+              << "\n";
   if (ids.size() > kMostListed)
-    llvm::errs() << "  and " << ids.size() - kMostListed
-                 << " more, which --report lists\n";
+    job.say() << "  and " << ids.size() - kMostListed
+              << " more, which --report lists\n";
 }
 
 ExitStatus SampleMeasurer::calibrate() {

@@ -8,9 +8,10 @@
 using namespace mlir;
 using namespace amp::measure;
 
-Progress::Progress(MLIRContext &context, std::string label, size_t runs)
-    : label(std::move(label)), runs(runs), visible(isatty(STDERR_FILENO)),
-      handler(&context, [this](Diagnostic &) {
+Progress::Progress(Job &job, std::string label, size_t runs)
+    : label(std::move(label)), runs(runs),
+      visible(job.caller == Caller::Tool && isatty(STDERR_FILENO)),
+      handler(&job.context, [this](Diagnostic &) {
         erase();
         return failure();
       }) {}

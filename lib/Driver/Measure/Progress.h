@@ -1,7 +1,7 @@
-// A progress bar on stderr, where that is a terminal.
+// A progress bar on a tool's stderr, where that is a terminal.
 #pragma once
 
-#include "mlir/IR/Diagnostics.h"
+#include "Job.h"
 
 #include <chrono>
 
@@ -10,7 +10,7 @@ namespace amp::measure {
 /// The bar makes way for diagnostics, and leaves nothing behind.
 class Progress {
 public:
-  Progress(mlir::MLIRContext &context, std::string label, size_t runs);
+  Progress(Job &job, std::string label, size_t runs);
   ~Progress() { erase(); }
 
   /// Shows that `share` of the current run is done.

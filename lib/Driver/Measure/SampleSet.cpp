@@ -190,14 +190,6 @@ FailureOr<Sample> SampleSet::load(size_t index) const {
                                 : readSampleFiles(*job, samples[index]);
 }
 
-/// "1x?x8", or "scalar".
-static std::string printShape(ArrayRef<int64_t> shape) {
-  auto sizes = llvm::map_to_vector(shape, [](int64_t size) {
-    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
-  });
-  return sizes.empty() ? "scalar" : llvm::join(sizes, "x");
-}
-
 FailureOr<TensorRef> SampleSet::bind(unsigned argument,
                                      const Sample &sample) const {
   const auto &[name, type, declared, hasDefault, random] = inputs[argument];
@@ -213,8 +205,8 @@ FailureOr<TensorRef> SampleSet::bind(unsigned argument,
   if (auto ranked = dyn_cast<RankedTensorType>(declared);
       ranked && failed(verifyCompatibleShape(ranked.getShape(), given->dims)))
     return markAsShapeError(error())
-           << "must be " << printShape(ranked.getShape()) << ", but is "
-           << printShape(given->dims);
+           << "must be " << describeShape(ranked.getShape()) << ", but is "
+           << describeShape(given->dims);
 
   Type element = type.getElementType();
   FailureOr<rt::Tensor> held =

@@ -58,8 +58,7 @@ struct Searcher {
 } // namespace
 
 FailureOr<Score> Searcher::evaluate(const Variant &model) {
-  Progress progress(bench.job.context,
-                    llvm::formatv("searching, run {0}", ++runs),
+  Progress progress(bench.job, llvm::formatv("searching, run {0}", ++runs),
                     samples.size());
   Score score = judge.startScore();
   for (auto [index, want] : llvm::enumerate(expected))

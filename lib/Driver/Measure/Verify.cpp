@@ -42,7 +42,7 @@ void measure::announceScore(Job &job, const SampleSet &samples,
                             const Score &score) {
   job.findings.verdict = {score.passes(), samples.isSynthetic(),
                           static_cast<int64_t>(samples.size()), score.outputs};
-  llvm::errs() << "compared with f32 on " << samples.describe() << ":\n";
+  job.say() << "compared with f32 on " << samples.describe() << ":\n";
   for (const Verdict::Output &output : score.outputs) {
     std::string line = llvm::formatv(
         "output '{0}': relative L2 error {1}, {2} the tolerance {3:e1}",
@@ -55,7 +55,7 @@ void measure::announceScore(Job &job, const SampleSet &samples,
           "; judged at the floats that enter '{0}', whose choices agree {1} "
           "in any order",
           output.judgedAt, printAgreement(*output.agreement));
-    llvm::errs() << "  " << makePrintable(line) << "\n";
+    job.say() << "  " << makePrintable(line) << "\n";
   }
   warnOfTies(score);
   if (!score.unreplayed.empty())
@@ -161,7 +161,7 @@ struct Verifier {
 /// Runs both forms on one sample after another, and so keeps no outputs.
 FailureOr<Score> Verifier::evaluate(const Variant &variant, std::string label,
                                     Interpreter::Observer ofReference) {
-  Progress progress(job.context, std::move(label), 2 * samples.size());
+  Progress progress(job, std::move(label), 2 * samples.size());
   Score score = judge.startScore();
   for (size_t index = 0; index < samples.size(); ++index) {
     FailureOr<Evidence> want =

@@ -8,11 +8,11 @@ using namespace amp;
 
 static constexpr double kBytesPerOp = 4096, kLeastShown = 0x1p28;
 
-ConversionProgress::ConversionProgress(MLIRContext &context, std::string label,
+ConversionProgress::ConversionProgress(Job &job, std::string label,
                                        size_t steps, int64_t ops, int64_t bytes)
-    : context(context), stepCost(kBytesPerOp * static_cast<double>(ops)),
+    : context(job.context), stepCost(kBytesPerOp * static_cast<double>(ops)),
       total(stepCost * static_cast<double>(steps) + static_cast<double>(bytes)),
-      bar(context, std::move(label), 1) {
+      bar(job, std::move(label), 1) {
   watchConstants(context,
                  [this](size_t count) { advance(static_cast<double>(count)); });
   advance(0);

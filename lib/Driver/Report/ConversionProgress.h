@@ -10,8 +10,8 @@ namespace amp {
 class ConversionProgress {
 public:
   /// The work is `steps` walks over `ops`, and one over `bytes` of weights.
-  ConversionProgress(mlir::MLIRContext &context, std::string label,
-                     size_t steps, int64_t ops, int64_t bytes);
+  ConversionProgress(Job &job, std::string label, size_t steps, int64_t ops,
+                     int64_t bytes);
   ConversionProgress(const ConversionProgress &) = delete;
   ~ConversionProgress();
 

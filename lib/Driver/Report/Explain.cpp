@@ -12,8 +12,8 @@ static constexpr size_t kMostAnswers = 20;
 /// A longer chain of causes loses its middle.
 static constexpr size_t kMostSteps = 12;
 
-static void printLine(const llvm::Twine &text) {
-  llvm::errs() << makePrintable(text.str()) << "\n";
+static void printLine(const Job &job, const llvm::Twine &text) {
+  job.say() << makePrintable(text.str()) << "\n";
 }
 
 static std::string listUsers(const Outcome &outcome, const Node &node) {
@@ -57,12 +57,12 @@ static std::string giveRanges(const Job &job, const Node &node) {
 }
 
 static void printStep(const Job &job, const Node &node, llvm::StringRef lead) {
-  printLine(lead + describe(node) + " is " + node.type + ": " +
-            giveReason(job.outcome, node));
+  printLine(job, lead + describe(node) + " is " + node.type + ": " +
+                     giveReason(job.outcome, node));
   if (node.line)
-    printLine("    --> " + node.line->toString());
+    printLine(job, "    --> " + node.line->toString());
   if (std::string ranges = giveRanges(job, node); !ranges.empty())
-    printLine("    range: " + ranges);
+    printLine(job, "    range: " + ranges);
 }
 
 static void printTrace(const Job &job, const Node &node, llvm::StringRef lead) {
@@ -71,10 +71,10 @@ static void printTrace(const Job &job, const Node &node, llvm::StringRef lead) {
     if (step + 1 < kMostSteps || step + 1 == chain.size())
       printStep(job, *link, step ? "  because " : lead);
     else if (step + 1 == kMostSteps)
-      printLine("  and so on through " +
-                countOf(chain.size() - kMostSteps, "op"));
+      printLine(job, "  and so on through " +
+                         countOf(chain.size() - kMostSteps, "op"));
   if (std::string remedy = findRemedy(job, node); !remedy.empty())
-    printLine("  help: " + remedy);
+    printLine(job, "  help: " + remedy);
 }
 
 static const Node &findProducer(const Outcome &outcome, const Node &node) {
@@ -145,10 +145,11 @@ static bool explainRemoval(const Job &job, llvm::StringRef name) {
                             [&](const Node &it) { return it.name == name; });
   if (node == job.arrival.nodes.end())
     return false;
-  printLine(describe(*node) + " is gone" +
-            (node->kind == Kind::Cast
-                 ? ": casts are placed afresh, and this one is not needed"
-                 : ""));
+  printLine(job,
+            describe(*node) + " is gone" +
+                (node->kind == Kind::Cast
+                     ? ": casts are placed afresh, and this one is not needed"
+                     : ""));
   return true;
 }
 
@@ -164,9 +165,9 @@ mlir::LogicalResult amp::printExplanations(Job &job) {
     for (const Node *node : llvm::ArrayRef(found).take_front(kMostAnswers))
       explain(job, *node);
     if (found.size() > kMostAnswers)
-      printLine("'" + pattern + "' matches " +
-                countOf(found.size() - kMostAnswers, "more node") +
-                "; --report FILE.html has them all");
+      printLine(job, "'" + pattern + "' matches " +
+                         countOf(found.size() - kMostAnswers, "more node") +
+                         "; --report FILE.html has them all");
     if (!found.empty() || explainRemoval(job, pattern))
       continue;
     mlir::InFlightDiagnostic diagnostic = job.error();

@@ -237,7 +237,7 @@ static void markPinsFromSamples(const Outcome &arrival, Outcome &outcome) {
 }
 
 bool amp::needsWholeOutcome(const Job &job) {
-  return !job.options.getReports().empty() || !job.options.explain.empty() ||
+  return job.needsReport || !job.options.explain.empty() ||
          !job.options.calibrate.empty();
 }
 

@@ -36,12 +36,12 @@ static std::vector<std::string> explainProof(const ShapeProof &proof) {
 }
 
 void amp::printProof(const Job &job) {
-  llvm::errs() << makePrintable(job.options.path)
-               << ": no shape or type errors in " << job.outcome.summary.ops
-               << (job.outcome.summary.ops == 1 ? " op: " : " ops: ")
-               << countProved(*job.proof) << "\n";
+  job.say() << makePrintable(job.options.path)
+            << ": no shape or type errors in " << job.outcome.summary.ops
+            << (job.outcome.summary.ops == 1 ? " op: " : " ops: ")
+            << countProved(*job.proof) << "\n";
   for (const std::string &note : explainProof(*job.proof))
-    printNote(note);
+    job.diagnostics.addNote(note);
 }
 
 Json report::makeProofJson(const std::optional<ShapeProof> &proof) {

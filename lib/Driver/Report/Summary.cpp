@@ -322,11 +322,11 @@ std::string report::makeHeadline(const Job &job) {
 }
 
 void amp::printSummary(const Job &job) {
-  llvm::errs() << makePrintable(job.options.path) << ": " << makeHeadline(job)
-               << "\n";
+  job.say() << makePrintable(job.options.path) << ": " << makeHeadline(job)
+            << "\n";
   for (const Note &note : makeNotes(job)) {
-    llvm::errs() << "  note: " << makePrintable(note.text) << "\n";
+    job.say() << "  note: " << makePrintable(note.text) << "\n";
     if (!note.help.empty())
-      llvm::errs() << "  help: " << makePrintable(note.help) << "\n";
+      job.say() << "  help: " << makePrintable(note.help) << "\n";
   }
 }

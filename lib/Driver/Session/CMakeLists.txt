@@ -1,1 +1,8 @@
-target_sources(AmpDriver PRIVATE Engine.cpp PiecePlan.cpp PlacedRun.cpp Schedule.cpp Session.cpp Staging.cpp Unround.cpp)
+target_sources(AmpDriver PRIVATE
+  Engine.cpp
+  PiecePlan.cpp
+  PlacedRun.cpp
+  Schedule.cpp
+  Session.cpp
+  Stager.cpp
+  Unround.cpp)

@@ -11,10 +11,6 @@
 using namespace mlir;
 using namespace amp;
 
-bool amp::isSavedPlan(StringRef path) {
-  return path.rtrim('/').ends_with(".plan");
-}
-
 LogicalResult amp::fitToSample(Job &job, func::FuncOp function,
                                const Sample *sample) {
   if (failed(job.freezeDefaults(function, [&](StringRef name) {

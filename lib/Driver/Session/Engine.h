@@ -4,7 +4,7 @@
 
 #include "Execute/Interpreter.h"
 #include "Samples.h"
-#include "Session/Staging.h"
+#include "Session/Stager.h"
 #include "amp/Driver/Session.h"
 
 namespace amp {
@@ -87,8 +87,6 @@ private:
   std::unique_ptr<Interpreter> interpreter;
   std::unique_ptr<Stager> stager;
 };
-
-bool isSavedPlan(llvm::StringRef path);
 
 /// Gives the function's inputs the sample's shapes, and makes constants of the
 /// defaults that it leaves out. With no sample, only the latter.

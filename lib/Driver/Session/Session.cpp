@@ -47,14 +47,12 @@ constexpr size_t kMostMisses = 4;
 class CachingSession final : public Session {
 public:
   explicit CachingSession(const SessionOptions &given)
-      : options(given), job(given),
+      : options(given), job(given, Caller::Library),
         engine(job, options,
                [this](const rt::Backend &backend, ArrayRef<std::string> notes) {
                  placement = {backend.target().kind, backend.description(),
                               notes};
-               }) {
-    job.diagnostics.silence();
-  }
+               }) {}
 
   LogicalResult open() override;
   FailureOr<std::vector<SessionArray>> run(std::vector<SessionArray> arrays,
@@ -167,13 +165,6 @@ LogicalResult CachingSession::open() {
   for (auto [index, type] : llvm::enumerate(findEntry(*copy).getResultTypes()))
     outputs.push_back(makePort(getOutputName(entry, index), type, false));
   return engine.openDevice();
-}
-
-/// "?x8", or "scalar".
-static std::string describeShape(ArrayRef<int64_t> dims) {
-  auto sizes = llvm::map_to_vector(
-      dims, [](int64_t size) { return size < 0 ? "?" : std::to_string(size); });
-  return sizes.empty() ? "scalar" : llvm::join(sizes, "x");
 }
 
 /// Unlike a file, which may hold labels too, a call has no reason to bring an
@@ -318,10 +309,6 @@ SessionState CachingSession::getState() const {
 }
 
 SessionLog CachingSession::takeLog() {
-  SessionLog log;
-  for (const Message &message : job.diagnostics.takeMessages()) {
-    log.text += toText(message);
-    log.hasShapeError |= message.isShapeError;
-  }
-  return log;
+  bool hasShapeError = job.diagnostics.hasShapeError();
+  return {job.diagnostics.takeText(), hasShapeError};
 }

@@ -1,7 +1,7 @@
 // LLVM's RemoveFileOnSignal would not do: it takes over a host's handlers for
 // good, and removes no folders.
 
-#include "Staging.h"
+#include "HiddenFolder.h"
 
 #include <algorithm>
 #include <array>
@@ -115,28 +115,31 @@ Uninterrupted::~Uninterrupted() {
   pthread_sigmask(SIG_SETMASK, &blockedBefore, nullptr);
 }
 
-StagingFolder::StagingFolder(const std::string &parent,
-                             std::error_code &problem)
+HiddenFolder::HiddenFolder(const std::string &parent, bool catchesSignals,
+                           std::error_code &problem)
     : path(parent + "/.amp-XXXXXX") {
   Uninterrupted whole;
-  livePaths.push_back(path.c_str());
-  if (livePaths.size() == 1)
-    replaceHandlers(SIG_DFL, handleSignal);
+  if (catchesSignals) {
+    livePaths.push_back(path.c_str());
+    if (livePaths.size() == 1)
+      replaceHandlers(SIG_DFL, handleSignal);
+  }
   if (!mkdtemp(path.data())) {
     problem.assign(errno, std::generic_category());
     keep();
   }
 }
 
-StagingFolder::~StagingFolder() {
+HiddenFolder::~HiddenFolder() {
   Uninterrupted whole;
-  if (std::ranges::find(livePaths, path.c_str()) != livePaths.end())
+  if (!isKept)
     removeTree(AT_FDCWD, path.c_str());
   keep();
 }
 
-void StagingFolder::keep() {
+void HiddenFolder::keep() {
   Uninterrupted whole;
+  isKept = true;
   if (std::erase(livePaths, path.c_str()) && livePaths.empty())
     replaceHandlers(handleSignal, SIG_DFL);
 }

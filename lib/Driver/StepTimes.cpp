@@ -1,4 +1,4 @@
-#include "Profile.h"
+#include "StepTimes.h"
 
 #include "amp/Driver/Driver.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -7,8 +7,8 @@
 
 using namespace amp;
 
-void amp::printProfile(llvm::raw_ostream &os, const rt::Plan &plan,
-                       std::span<const double> milliseconds) {
+void amp::printStepTimes(llvm::raw_ostream &os, const rt::Plan &plan,
+                         std::span<const double> milliseconds) {
   static constexpr size_t kLongestName = 100;
   auto printRow = [&](const std::string &number, llvm::StringRef kind,
                       double time, double bytes, double flops,
@@ -37,8 +37,8 @@ void amp::printProfile(llvm::raw_ostream &os, const rt::Plan &plan,
 }
 
 nlohmann::ordered_json
-amp::describeProfile(const rt::Plan &plan,
-                     std::span<const double> milliseconds) {
+amp::describeStepTimes(const rt::Plan &plan,
+                       std::span<const double> milliseconds) {
   auto steps = nlohmann::ordered_json::array();
   for (auto [index, step] : llvm::enumerate(plan.steps))
     steps.push_back({{"name", step.name},

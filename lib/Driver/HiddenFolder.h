@@ -20,15 +20,16 @@ private:
   sigset_t blockedBefore;
 };
 
-/// A hidden folder, which goes with all that it holds. While any exists, the
-/// signals that would end the process remove it first. A signal that the
-/// process handles or ignores is left alone.
-class StagingFolder {
+/// A temporary folder, which goes with all that it holds.
+class HiddenFolder {
 public:
-  StagingFolder(const std::string &parent, std::error_code &problem);
-  ~StagingFolder();
-  StagingFolder(const StagingFolder &) = delete;
-  StagingFolder &operator=(const StagingFolder &) = delete;
+  /// With `catchesSignals`, those that would end the process remove it first. A
+  /// signal that the process handles or ignores is left alone.
+  HiddenFolder(const std::string &parent, bool catchesSignals,
+               std::error_code &problem);
+  ~HiddenFolder();
+  HiddenFolder(const HiddenFolder &) = delete;
+  HiddenFolder &operator=(const HiddenFolder &) = delete;
 
   const std::string &getPath() const { return path; }
   /// It stays, for it holds something that must not be lost.
@@ -36,6 +37,7 @@ public:
 
 private:
   std::string path;
+  bool isKept = false;
 };
 
 } // namespace amp

@@ -1,4 +1,6 @@
-#include "SessionJson.h"
+#include "Json.h"
+
+#include "Reply.h"
 
 #include <nlohmann/json.hpp>
 
@@ -37,6 +39,22 @@ struct Option {
     return value;
   }
 
+  std::string getNumber() const {
+    require(value.is_number(), "a number");
+    return value.dump();
+  }
+
+  /// As --tolerance spells them.
+  std::vector<std::string> getTolerances() const {
+    Json byName = value.is_object() ? value : Json{{"", value}};
+    require(llvm::all_of(byName, std::mem_fn(&Json::is_number)),
+            "a number, or numbers by output name");
+    std::vector<std::string> spelt;
+    for (const auto &[output, number] : byName.items())
+      spelt.push_back((output.empty() ? "" : output + "=") + number.dump());
+    return spelt;
+  }
+
   std::optional<rt::DeviceKind> getDevice() const {
     require(value == "auto" || value == "cpu" || value == "cuda",
             "auto, cpu or cuda");
@@ -64,10 +82,24 @@ struct Option {
 };
 } // namespace
 
+static Json parseOptions(llvm::StringRef json) {
+  // Copying and printing a value recurse.
+  static constexpr int kDeepest = 16;
+  auto inspect = [](int depth, Json::parse_event_t, const Json &parsed) {
+    require(depth <= kDeepest, "the options are nested too deeply");
+    // The system would take it for the end of a path.
+    require(!parsed.is_string() || parsed.get_ref<const std::string &>().find(
+                                       '\0') == std::string::npos,
+            "a string in the options holds a null character");
+    return true;
+  };
+  Json members = Json::parse(json, inspect, /*allow_exceptions=*/false);
+  require(members.is_object(), "the options must be a JSON object");
+  return members;
+}
+
 SessionOptions amp::readSessionOptions(llvm::StringRef json) {
-  Json members = Json::parse(json, nullptr, /*allow_exceptions=*/false);
-  if (!members.is_object())
-    throw std::invalid_argument("the options must be a JSON object");
+  Json members = parseOptions(json);
   SessionOptions options;
   for (const auto &[name, value] : members.items()) {
     Option option{name, value};
@@ -94,10 +126,53 @@ SessionOptions amp::readSessionOptions(llvm::StringRef json) {
     else
       throw std::invalid_argument("there is no option '" + name + "'");
   }
-  if (options.interpret && options.device == rt::DeviceKind::Cuda)
-    throw std::invalid_argument(
-        "interpret and the device cuda exclude each other");
+  require(!options.interpret || options.device != rt::DeviceKind::Cuda,
+          "interpret and the device cuda exclude each other");
   return options;
+}
+
+static void addArgument(const Option &option, Arguments &given) {
+  std::string flag = option.name;
+  std::ranges::replace(flag, '_', '-');
+  auto isOneOf = [&](std::initializer_list<llvm::StringRef> names) {
+    return llvm::is_contained(names, option.name);
+  };
+  if (isOneOf({"dtype", "target", "signature", "policy"})) {
+    given.add(flag, option.getText());
+  } else if (option.name == "save_policy") {
+    given.add(flag, asFileName(option.getText()));
+  } else if (isOneOf({"lists_only", "repair_only", "ignore_saved", "exact",
+                      "tf32", "embed_kernel_ir"})) {
+    // Only this one can say anything by being off: it overrides a policy's.
+    if (option.getSwitch() || option.name == "lists_only")
+      given.addSwitch(flag, option.getSwitch());
+  } else if (isOneOf({"allow", "infer", "clear", "deny", "unlist", "low_io",
+                      "outputs", "explain", "calibrate", "verify", "report"})) {
+    for (const std::string &each : option.value.is_string()
+                                       ? std::vector{option.getText()}
+                                       : option.getNames())
+      given.add(flag, option.name == "report" ? asFileName(each) : each);
+  } else if (option.name == "min_low_share") {
+    given.add(flag, option.getNumber());
+  } else if (option.name == "tolerance") {
+    for (const std::string &each : option.getTolerances())
+      given.add(flag, each);
+  } else if (option.name == "input_shapes") {
+    for (const auto &[input, dims] : option.getShapes())
+      given.add("input-shape",
+                llvm::formatv("{0}={1:$[x]}", input,
+                              llvm::make_range(dims.begin(), dims.end())));
+  } else {
+    throw std::invalid_argument("there is no option '" + option.name + "'");
+  }
+}
+
+Arguments amp::readArguments(llvm::StringRef json) {
+  Json members = parseOptions(json);
+  Arguments given;
+  for (const auto &[name, value] : members.items())
+    addArgument({name, value}, given);
+  return given;
 }
 
 static Json writePorts(llvm::ArrayRef<SessionPort> ports) {

@@ -15,7 +15,11 @@ int main(int argc, char **argv) {
   show(ampSessionOpen(argv[1], "{", &session));
   show(ampSessionOpen(argv[1], "{\"fast\": true}", &session));
   show(ampSessionOpen(NULL, NULL, &session));
+  show(ampSessionOpen(argv[1], NULL, NULL));
+  show(ampSessionDescribe(session));
   show(ampSessionRun(session, NULL, 0));
+  ampSessionClose(NULL);
+  ampReplyFree(NULL);
   show(ampSessionOpen(argv[1], "{\"device\": \"cpu\"}", &session));
 
   const float values[] = {1, 2};

@@ -1,4 +1,4 @@
-#include "Session/Staging.h"
+#include "Session/Stager.h"
 
 #include "Execute/Frame.h"
 #include "Session/PiecePlan.h"
