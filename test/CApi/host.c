@@ -63,7 +63,7 @@ static void describeThread(char *text, size_t size) {
     masks[1] |= (unsigned long)sigismember(&pending, number) << number;
   }
   snprintf(text, size, "team %d, signals %lx %lx, modes %x, point '%s'\n",
-           getTeamSize(), masks[0], masks[1], _mm_getcsr(),
+           getTeamSize(), masks[0], masks[1], _mm_getcsr() >> 6,
            localeconv()->decimal_point);
 }
 

@@ -32,7 +32,9 @@ def list_functions(code):
 
 def test_exactly_the_headers_functions_are_exported(library):
     whole = tool("clang", "-E", "-x", "c", INCLUDE / "amp-c/Amp.h").stdout
-    assert list_functions(whole) == list_functions("".join(map(Path.read_text, HEADERS)))
+    assert list_functions(whole) == list_functions(
+        "".join(map(Path.read_text, HEADERS))
+    )
     listing = tool("llvm-nm", "-D", "--defined-only", "-j", library).stdout
     assert set(listing.split()) == list_functions(whole) | {"ampOptMain", "ampRunMain"}
 

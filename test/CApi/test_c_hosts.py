@@ -21,6 +21,7 @@ for _ in range(2):
     amp.ampCheck.restype = ctypes.POINTER(ctypes.c_int)
     assert amp.ampCheck(b"g.pbtxt", None)[0] == 0
     _ctypes.dlclose(amp._handle)
+    assert "libamp.so" in open("/proc/self/maps").read()
 """
 
 
@@ -30,7 +31,9 @@ def host(compile_c):
 
     def host(state, model="mlp.onnx", output="out.onnx", options=CHECKS, **more):
         more["env"] = os.environ | {"AMP_CACHE_DIR": "cache"} | more.get("env", {})
-        done = tool(program, state, model, output, json.dumps(options), input="", **more)
+        done = tool(
+            program, state, model, output, json.dumps(options), input="", **more
+        )
         assert not done.stderr
         assert "changed:" not in done.stdout
         assert not list(Path().glob(".amp-*"))
@@ -70,7 +73,9 @@ def test_a_host_that_writes_numbers_with_commas(host):
     )
     if localedef := shutil.which("localedef"):
         # It warns of the other categories, and so has no status to go by.
-        subprocess.run([localedef, "-c", "-i", "source", "./commas"], capture_output=True)
+        subprocess.run(
+            [localedef, "-c", "-i", "source", "./commas"], capture_output=True
+        )
     if not Path("commas/LC_NUMERIC").exists():
         pytest.skip("the system's localedef cannot make a locale")
     said = host("commas", env={"LOCPATH": os.getcwd(), "LC_ALL": "commas"})
@@ -111,7 +116,17 @@ def test_a_model_that_needs_more_memory_than_there_is(host):
     assert not Path("out.onnx").exists()
 
 
-def test_the_library_can_be_closed_and_opened_again(library):
+def test_a_fatal_error_in_llvm(host):
+    """The file and the parser's copy of the text fit, and LLVM's own copy does not."""
+    Path("long.mlir").write_text(
+        f'module attributes {{a.b = "{"x" * (95 << 20)}"}} {{}}'
+    )
+    said = host("little-memory", "long.mlir", "o.mlir", env={"MALLOC_ARENA_MAX": "1"})
+    Path("long.mlir").unlink()
+    assert said.startswith("convert: 1\nerror: Buffer allocation failed\nopen: 1\n")
+
+
+def test_the_library_stays_loaded_when_it_is_closed(library):
     Path("g.pbtxt").write_text(
         'node { name: "x" op: "Placeholder" '
         'attr { key: "dtype" value { type: DT_FLOAT } } }'

@@ -12,25 +12,35 @@ function(amp_tsan_program name)
   add_executable(${name})
   target_link_libraries(${name} PRIVATE RacesMain ${ARGN} AmpTools)
   # MLIR also names libLLVM.so, whose globals would be destroyed twice beside the static ones.
-  target_link_options(${name} PRIVATE -fsanitize=thread -Wl,--as-needed)
+  target_link_options(${name} PRIVATE -fsanitize=thread -Wl,--as-needed
+    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hidden.map)
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hidden.map)
 endfunction()
 
-# These hold all of our state that threads share and that changes.
-amp_sanitized_copy(TsanTools AmpTools THREADS EXCEPT "/(AmpOpt|AmpRun|CommandLine|Version).cpp")
-amp_sanitized_copy(TsanRuntime AmpRuntime THREADS)
-set(driver "/Driver/[^/]*$|/Session/")
-set(codegen "/Targets/")
-amp_sanitized_copy(TsanDriver AmpDriver THREADS ONLY ${driver})
-amp_sanitized_copy(TsanCodegen AmpCodegen THREADS ONLY ${codegen})
-set(shared TsanTools TsanRuntime TsanDriver TsanCodegen)
+# Every test run instruments the files that hold or use what threads share and change: the
+# boundary, the jobs and their outputs, the disk cache, LLVM's targets, and the devices.
+set(in_Tools "/(Convert|Isolation|Reply|Session).cpp")
+set(in_Driver "/(Convert|Diagnostics|HiddenFolder|Job|OutputFiles|Session).cpp")
+set(in_Codegen "/Targets/(Cache|Lowering).cpp")
+set(in_Runtime "/(DiskCache|CpuBackend|DnnlTask|CudaBackend|Device|Nvtx|Symbols|Tuner).cpp")
+foreach(part Tools Driver Codegen Runtime)
+  amp_sanitized_copy(Tsan${part} Amp${part} THREADS ONLY ${in_${part}})
+  list(APPEND shared Tsan${part})
+  # The program has no command line.
+  amp_sanitized_copy(Tsan${part}Rest Amp${part} THREADS
+    EXCEPT "${in_${part}}|/libamp/(AmpOpt|AmpRun|CommandLine).cpp")
+  list(APPEND rest Tsan${part}Rest)
+endforeach()
 amp_tsan_program(threads-tsan ${shared})
 
-amp_sanitized_copy(TsanDriverRest AmpDriver THREADS EXCEPT ${driver})
-amp_sanitized_copy(TsanCodegenRest AmpCodegen THREADS EXCEPT ${codegen})
-set(rest TsanDriverRest TsanCodegenRest)
+target_compile_definitions(TsanCodegenRest PRIVATE AMP_LIBDEVICE="${AMP_LIBDEVICE}")
 foreach(part Dialect Analysis Passes Edits Import NumPy Onnx TensorFlow Torch)
   amp_sanitized_copy(Tsan${part} Amp${part} THREADS)
   list(APPEND rest Tsan${part})
+endforeach()
+foreach(copy TsanOnnx TsanTensorFlow)
+  target_compile_options(${copy} BEFORE PRIVATE
+    "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/PlainProtobuf.h\"")
 endforeach()
 amp_tsan_program(threads-tsan-all ${shared} ${rest})
 

@@ -24,6 +24,10 @@ from fuzz_seeds.parts import to_bytes  # noqa: E402
 BUILD = Path(os.environ["AMP_BUILD_DIR"])
 SANITIZED = "threads-tsan-all" if os.environ.get("AMP_TSAN_ALL") else "threads-tsan"
 RACE_STATUS = 66
+# Nothing is suppressed by name. But TSan would see each memcpy and malloc in protobuf,
+# libzip and LLVM, and not the locks and guards around them. So it judges only the loads
+# and stores of instrumented code.
+TSAN_OPTIONS = f"exitcode={RACE_STATUS} ignore_interceptors_accesses=1"
 W0 = noise(8, 8)
 
 
@@ -38,7 +42,7 @@ def build_program(name):
 
 def run(name, *arguments, status=0, team=1):
     variables = {
-        "TSAN_OPTIONS": f'exitcode={RACE_STATUS} suppressions="{HERE}/suppressions.txt"',
+        "TSAN_OPTIONS": TSAN_OPTIONS,
         "AMP_CACHE_DIR": "cache",
         "AMP_CUDA_LIBRARY_PATH": str(BUILD / "test/cuda-double"),
         "OMP_NUM_THREADS": str(team),
@@ -56,7 +60,7 @@ def models(tmp_path, monkeypatch):
 
     nodes = [tf.placeholder("x", (8, 8)), tf.floats("a", "MatMul", "x", "x")]
     graph = tf.graph([*nodes, tf.floats("y", "Tanh", "a")])
-    Path("m.pb").write_bytes(to_bytes(graph))
+    Path("m.pb").write_bytes(graph.SerializeToString())
 
     g, square = pt2.Graph(), pt2.T((8, 8))
     x = g.add_input(square)
