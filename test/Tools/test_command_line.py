@@ -233,6 +233,18 @@ def test_a_question_needs_no_output_and_prints_no_model(flags):
     )
 
 
+@pytest.mark.parametrize(("program", "most"), [("amp-opt", 42), ("amp-run", 52)])
+def test_help_is_short_and_has_no_flag_of_llvm(program, most):
+    lines = tool(program, "--help").stdout.splitlines()
+    assert len(lines) <= most
+    assert max(map(len, lines)) <= 88
+    sources = (EXAMPLE.parents[1] / "tools/libamp").iterdir()
+    code = "".join(path.read_text() for path in sources)
+    ours = set(re.findall(r'makeFlag<.+>\(\s*"([\w-]+)"', code))
+    shown = set(re.findall(r"^ +--?([\w-]+)", "\n".join(lines), re.MULTILINE))
+    assert shown - ours == {"help", "help-list", "version"}
+
+
 BAD_FILES = {
     "No such file": None,
     "is empty": b"",
