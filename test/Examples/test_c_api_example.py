@@ -21,6 +21,8 @@ def classify(request, build_example):
         if not GCC:
             pytest.skip("the system has no gcc")
         options.append(f"-DCMAKE_C_COMPILER={GCC}")
+        # With its own linker, too.
+        options.append(f"-DCMAKE_EXE_LINKER_FLAGS=-B{Path(GCC).parent}/")
     return build_example("c-api", *options) / "classify"
 
 
@@ -30,7 +32,8 @@ def test_it_checks_converts_and_runs(classify, tmp_path):
     assert "within the tolerance" in done.stderr
     assert list_casts(onnx.load(tmp_path / "out.onnx"))
     image = np.float32(np.arange(3 * 32 * 32) % 17 / 16).reshape(1, 3, 32, 32)
-    [want] = open_session(onnx.load(MODEL)).run(None, {"image": image})
+    reference = open_session(onnx.load(MODEL), optimize=False)
+    [want] = reference.run(None, {"image": image})
     name, *scores = done.stdout.split()
     assert name == "log_probabilities:"
     assert relative_l2([np.float32(scores)], want) < 1e-3
