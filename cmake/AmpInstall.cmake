@@ -23,6 +23,10 @@ endfunction()
 set_target_properties(amp-opt amp-run PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 set_target_properties(amp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
+# The toolchain's linker, behind another compiler, would check libamp.so's own libraries against
+# an older libstdc++ than they load.
+target_link_options(amp INTERFACE $<INSTALL_INTERFACE:LINKER:--allow-shlib-undefined>)
+
 amp_export(tools amp amp-opt amp-run)
 amp_export(runtime AmpRuntime)
 amp_export(passes AmpDialect AmpAnalysis AmpUpstream AmpPasses AmpPlugin)

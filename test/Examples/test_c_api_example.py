@@ -21,8 +21,6 @@ def classify(request, build_example):
         if not GCC:
             pytest.skip("the system has no gcc")
         options.append(f"-DCMAKE_C_COMPILER={GCC}")
-        # With its own linker, too.
-        options.append(f"-DCMAKE_EXE_LINKER_FLAGS=-B{Path(GCC).parent}/")
     return build_example("c-api", *options) / "classify"
 
 

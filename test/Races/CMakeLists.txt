@@ -11,8 +11,7 @@ target_link_libraries(threads-plain PRIVATE RacesMain amp Threads::Threads)
 function(amp_tsan_program name)
   add_executable(${name})
   target_link_libraries(${name} PRIVATE RacesMain ${ARGN} AmpTools)
-  # MLIR also names libLLVM.so, whose globals would be destroyed twice beside the static ones.
-  target_link_options(${name} PRIVATE -fsanitize=thread -Wl,--as-needed
+  target_link_options(${name} PRIVATE -fsanitize=thread
     -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hidden.map)
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hidden.map)
 endfunction()
@@ -28,13 +27,13 @@ foreach(part Tools Driver Codegen Runtime)
   list(APPEND shared Tsan${part})
   # The program has no command line.
   amp_sanitized_copy(Tsan${part}Rest Amp${part} THREADS
-    EXCEPT "${in_${part}}|/libamp/(AmpOpt|AmpRun|CommandLine).cpp")
+    EXCEPT "${in_${part}}|/libamp/(AmpOpt|AmpRun|CommandLine|Version).cpp")
   list(APPEND rest Tsan${part}Rest)
 endforeach()
 amp_tsan_program(threads-tsan ${shared})
 
 target_compile_definitions(TsanCodegenRest PRIVATE AMP_LIBDEVICE="${AMP_LIBDEVICE}")
-foreach(part Dialect Analysis Passes Edits Import NumPy Onnx TensorFlow Torch)
+foreach(part Dialect Upstream Analysis Passes Edits Import NumPy Onnx TensorFlow Torch)
   amp_sanitized_copy(Tsan${part} Amp${part} THREADS)
   list(APPEND rest Tsan${part})
 endforeach()

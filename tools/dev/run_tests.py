@@ -28,6 +28,7 @@ FIRST_TIER = [
     "test/Backends",
     "test/Bench",
     "test/Fuzz",
+    "test/CApi",
     "test/Examples",
     "test/Docs",
 ]
@@ -36,6 +37,7 @@ SECOND_TIER = {
     "test/Models": "frameworks",
     "test/Kit": "frameworks",
     "test/Install": "frameworks",
+    "test/Races": "toolchain",
     "test/Docs/with_torch.py": "frameworks",
     "test/Docs/with_tensorflow.py": "tensorflow",
     "test/TensorFlow/test_import_order.py": "tensorflow",

@@ -74,7 +74,7 @@ static LogicalResult readFlags(RunFlags &flags, RunOptions &options) {
   if (auto flag = findGiven({"unlist", "policy", "save-policy", "ignore-saved",
                              "lists-only", "low-io", "target", "calibrate",
                              "verify", "explain", "interpret"});
-      flag && StringRef(options.path).rtrim('/').ends_with(".plan"))
+      flag && isSavedPlan(options.path))
     return complain("--" + *flag + " needs the model, not a saved plan");
   if (options.savePolicy == "-" && (options.bench || options.profile))
     return complain(Twine(options.bench ? "--bench" : "--profile") +

@@ -225,12 +225,13 @@ CachedPlan *StagedFrame::findPlan(const Stage &piece, PieceCache &cache,
   if (cache.plans.size() >= kPlansPerPiece)
     cache.plans.pop_back();
   auto start = std::chrono::steady_clock::now();
+  auto threadStart = Timings::Clock::now();
   auto plan = std::make_unique<PiecePlan>(piece, inputs, evaluator);
   if (!plan->getObstacle()) {
     plan->compile(stager.backend, stager.options);
     ++tally.compilations;
   }
-  cache.timings.addCompiled(start);
+  cache.timings.addCompiled(threadStart);
   history.compiling += std::chrono::steady_clock::now() - start;
   return &cache.plans.emplace_front(std::move(key), std::move(plan));
 }

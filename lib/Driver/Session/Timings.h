@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <utility>
 
 namespace amp {
@@ -10,10 +11,20 @@ namespace amp {
 /// What runs on new shapes have cost, compiled and interpreted.
 class Timings {
 public:
-  using Clock = std::chrono::steady_clock;
+  using Time = std::chrono::nanoseconds;
 
-  void addCompiled(Clock::time_point start) { compiled = Clock::now() - start; }
-  void addInterpreted(Clock::time_point start) {
+  /// The calling thread's own time, so that other work on the machine does not
+  /// decide how a model is run.
+  struct Clock {
+    static Time now() {
+      timespec time = {};
+      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+      return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
+    }
+  };
+
+  void addCompiled(Time start) { compiled = Clock::now() - start; }
+  void addInterpreted(Time start) {
     before = std::exchange(interpreted, Clock::now() - start);
   }
   /// It takes two slow runs to lose, since the first also makes the kernels.
@@ -22,7 +33,7 @@ public:
   }
 
 private:
-  Clock::duration compiled{}, interpreted{}, before{};
+  Time compiled{}, interpreted{}, before{};
 };
 
 } // namespace amp
