@@ -116,7 +116,8 @@ class Experiment:
             model.fit(dataset, steps_per_epoch=steps, shuffle=False, verbose=0)
 
         def scale() -> float | None:
-            name = "dynamic_scale" if self.keras.__name__ == "keras" else "loss_scale"
+            is_keras2 = self.keras.__version__.startswith("2.")
+            name = "loss_scale" if is_keras2 else "dynamic_scale"
             return float(getattr(model.optimizer, name).numpy()) if convert else None
 
         return self._finish(network, train, scale)

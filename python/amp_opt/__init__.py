@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 
 from ._convert import check, convert
-from ._errors import Error, MissedError, ShapeError
+from ._errors import Error, MissedError, ShapeError, VersionError
 from ._flags import CheckFlags, ConvertFlags
 from ._gpu_array import GpuArray
 from ._report import (
@@ -38,6 +38,7 @@ __all__ = [
     "Summary",
     "Verdict",
     "VerifiedOutput",
+    "VersionError",
     "check",
     "convert",
 ]

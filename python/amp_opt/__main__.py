@@ -12,6 +12,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from ._errors import VersionError
+
 
 class _AfterImport(importlib.abc.MetaPathFinder):
     """Calls `action` once the program has imported TensorFlow.
@@ -76,7 +78,10 @@ def main() -> None:
     def enable() -> None:
         atexit.unregister(_never_imported)
         given = {name: value for name, value in options.items() if value is not None}
-        importlib.import_module("amp_opt.tensorflow").enable(**given)
+        try:
+            importlib.import_module("amp_opt.tensorflow").enable(**given)
+        except VersionError as error:
+            sys.exit(f"amp_opt: {error}")
 
     atexit.register(_never_imported)
     sys.meta_path.insert(0, _AfterImport(enable))

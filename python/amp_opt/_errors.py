@@ -20,3 +20,7 @@ class ShapeError(Error):
 
 class MissedError(Error):
     """The model converted, but missed a tolerance or `min_low_share`."""
+
+
+class VersionError(Error, ImportError):
+    """A framework is too old for its adapter, or has moved a part that it needs."""

@@ -56,6 +56,12 @@ def require(keyword: str, value: Any, kind: Any, wanted: str) -> Any:
     return value
 
 
+def require_dtype(dtype: Any) -> None:
+    """Refuse a wrong type at once, for an adapter that converts only later."""
+    if dtype not in ("f16", "bf16"):
+        raise ValueError(f"dtype must be 'f16' or 'bf16', not {dtype!r}")
+
+
 def to_path(keyword: str, value: Any) -> str:
     """Spell a path so that it is not taken for a stream, a flag or a file of flags."""
     path = os.fsdecode(require(keyword, value, (str, os.PathLike), "a path"))

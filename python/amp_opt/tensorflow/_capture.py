@@ -14,7 +14,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from amp_opt.tensorflow import _internals, _scope
+from amp_opt.tensorflow import _hooks, _internals, _scope
 
 _LOW = (tf.float16, tf.bfloat16)
 _NAMES_LOW_TYPE = re.compile(r"float16|\bhalf\b")
@@ -98,7 +98,7 @@ def explain(error: Exception) -> None:
 
 def install() -> None:
     """Hook TensorFlow, and each Keras that is loaded."""
-    _internals.hook("compute dtype", _compute_dtype)
-    _internals.hook("build an op", _build_op)
-    _internals.hook("dispatch a failed call", _dispatch)
-    _internals.hook("find an override", _find_override)
+    _hooks.hook("compute dtype", _compute_dtype)
+    _hooks.hook("build an op", _build_op)
+    _hooks.hook("dispatch a failed call", _dispatch)
+    _hooks.hook("find an override", _find_override)

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from amp_opt.tensorflow import _internals, _loss_scale, _scalers, _scope
+from amp_opt.tensorflow import _hooks, _internals, _loss_scale, _scalers, _scope
 
 _RUNS_FUNCTIONS = ("PartitionedCall", "If", "Case", "While")
 
@@ -154,7 +154,7 @@ def _vectorize(original: Any, *args: Any, **kwargs: Any) -> Any:
 
 def install() -> None:
     """Hook TensorFlow, and each Keras that is loaded."""
-    _internals.hook("scale a loss", _scale_loss)
-    _internals.hook("tape gradient", _tape_gradient)
-    _internals.hook("symbolic gradient", _symbolic_gradient)
-    _internals.hook("vectorize", _vectorize)
+    _hooks.hook("scale a loss", _scale_loss)
+    _hooks.hook("tape gradient", _tape_gradient)
+    _hooks.hook("symbolic gradient", _symbolic_gradient)
+    _hooks.hook("vectorize", _vectorize)

@@ -4,14 +4,14 @@ import contextlib
 import linecache
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from amp_opt import Error, Report
+from amp_opt import Report
+from amp_opt._temporary import run_on_file
 from amp_opt.tensorflow import _internals
 
 CALL = "step"
@@ -106,15 +106,8 @@ def export_step(concrete: Any) -> Any:
 
 def run_on(graph_def: Any, name: str, job: Callable[[Path], Report]) -> Report:
     """Run `job` on a file that holds `graph_def`, and that messages call `name`."""
-    with tempfile.TemporaryDirectory(prefix="amp-opt-") as folder:
-        path = Path(folder, "graph.pb")
-        path.write_bytes(graph_def.SerializeToString())
-        try:
-            report = job(path)
-        except Error as error:
-            error.args = (str(error).replace(str(path), name),)
-            raise
-    return Report(report.json | {"model": name}, report.text.replace(str(path), name))
+    content = graph_def.SerializeToString()
+    return run_on_file(name, ".pb", lambda path: path.write_bytes(content), job)
 
 
 def _references(attrs: Any) -> Iterator[Any]:

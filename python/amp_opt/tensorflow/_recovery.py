@@ -13,7 +13,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from amp_opt.tensorflow import _graph_def, _internals
+from amp_opt.tensorflow import _graph_def, _hooks, _internals
 
 
 @dataclasses.dataclass
@@ -101,7 +101,7 @@ class Recorder:
             if self._is_ours(graph) and not (self._bypassed or self._cause_of(error)):
                 # Outer layers need not try, once the innermost has emitted its ops.
                 self._bypassed = True
-                # With a dynamic batch, tf-keras reshapes first and objects afterwards.
+                # With a dynamic batch, Keras 2 reshapes first and objects afterwards.
                 last = graph.get_operations()[-1] if graph.version > before else None
                 if not (last and last.type == type(layer).__name__ == "Reshape"):
                     self._call_unchecked(layer, args, kwargs)
@@ -248,8 +248,8 @@ def recording() -> Iterator[Recorder]:
     # tf.keras loads on first use, which may be in the builder.
     with contextlib.suppress(ImportError):
         _ = tf.keras.layers
-    _internals.hook("add a node", _add_node)
-    _internals.hook("call a layer", _call_layer)
+    _hooks.hook("add a node", _add_node)
+    _hooks.hook("call a layer", _call_layer)
     before, _active.recorder = _active.recorder, Recorder()
     try:
         yield _active.recorder

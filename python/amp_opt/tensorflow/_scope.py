@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from amp_opt._flags import ConvertFlags, refuse_unknown
+from amp_opt._flags import ConvertFlags, refuse_unknown, require_dtype
 from amp_opt.tensorflow import _internals
 
 
@@ -26,8 +26,7 @@ class Settings:
         return self.loss_scaling and self.dtype == "f16"
 
     def __post_init__(self) -> None:
-        if self.dtype not in ("f16", "bf16"):
-            raise ValueError(f"dtype must be 'f16' or 'bf16', not {self.dtype!r}")
+        require_dtype(self.dtype)
         refuse_unknown("amp_opt.tensorflow", self.options, ConvertFlags)
         if fixed := {"outputs", "low_io"} & self.options.keys():
             raise TypeError(f"a step keeps its signature, so it takes no {min(fixed)}")

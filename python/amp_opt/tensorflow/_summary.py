@@ -7,14 +7,12 @@ from typing import Any
 import tensorflow as tf
 
 from amp_opt import Report
-from amp_opt._logging import describe_counts, describe_old_gpu, logger
+from amp_opt._logging import History, describe_old_gpu, logger, why_not_low
 from amp_opt.tensorflow import _scope
 
 
 @dataclasses.dataclass
-class _History:
-    said: set[str] = dataclasses.field(default_factory=set)
-    reports: dict[str, Report] = dataclasses.field(default_factory=dict)
+class _History(History):
     anything_low: bool = False
     # Why each function that was met stays as it is.
     unconverted: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -28,12 +26,6 @@ _history = _History()
 def reports() -> dict[str, Report]:
     """Return the report of each tf.function's latest conversion, by its name."""
     return dict(_history.reports)
-
-
-def _say_once(level: int, message: str) -> None:
-    if message not in _history.said:
-        _history.said.add(message)
-        logger.log(level, "%s", message)
 
 
 def _gpus() -> list[dict[str, Any]]:
@@ -57,29 +49,21 @@ def device_remark(dtype: str) -> str | None:
 
 def announce(name: str, report: Report, trace: _scope.Trace) -> None:
     """Log the summary line of a step that was just converted."""
-    _history.reports[name] = report
-    summary, settings = report.summary, trace.settings
-    if not summary.low_ops:
-        why = summary.notes[0].text if summary.notes else "it has no float ops"
-        _history.unconverted[name] = why
-        # A program has many small functions. They matter only if all are like this.
-        matters = not settings.blanket or any(op.flops for op in report.ops)
-        level = logging.WARNING if matters else logging.DEBUG
-        _say_once(level, f"amp_opt: {name}: nothing went low: {why}")
+    settings = trace.settings
+    remarks = [*sorted(trace.remarks), device_remark(settings.dtype)]
+    _history.announce(name, report, settings.dtype, remarks, not settings.blanket)
+    if not report.summary.low_ops:
+        _history.unconverted[name] = why_not_low(report)
         return
     _history.anything_low = True
     if settings.blanket:
         _history.unseen_scales.update(dict.fromkeys(trace.added, name))
-    parts = [describe_counts(summary, settings.dtype), *sorted(trace.remarks)]
-    if remark := device_remark(settings.dtype):
-        parts.append(remark)
-    _say_once(logging.INFO, f"amp_opt: {name}: " + "; ".join(parts))
 
 
 def warn(name: str, why: str) -> None:
     """Say that a function runs unconverted."""
     _history.unconverted[name] = why
-    _say_once(logging.WARNING, f"amp_opt: {name}: runs unconverted: {why}")
+    _history.say_once(logging.WARNING, f"{name}: runs unconverted: {why}")
 
 
 def warn_taped(name: str) -> None:
@@ -93,9 +77,9 @@ def warn_taped(name: str) -> None:
 
 def warn_ignored(name: str) -> None:
     """Say that a function's own settings gave way to its caller's."""
-    _say_once(
+    _history.say_once(
         logging.WARNING,
-        f"amp_opt: {name}: is converted with the function that calls it, "
+        f"{name}: is converted with the function that calls it, "
         "whose options replace its own",
     )
 
@@ -112,18 +96,18 @@ def warn_zeroed(name: str, scale: float) -> None:
 
 def warn_stalled(name: str) -> None:
     """Say that no loss scale has made the gradients finite."""
-    _say_once(
+    _history.say_once(
         logging.WARNING,
-        f"amp_opt: {name}: updates are being skipped, since the gradients are not "
+        f"{name}: updates are being skipped, since the gradients are not "
         "finite at any loss scale; look for a NaN, or an overflow in the forward pass",
     )
 
 
 def warn_in_pipeline(name: str) -> None:
     """Say that a part of a step is beyond the compiler's reach."""
-    _say_once(
+    _history.say_once(
         logging.WARNING,
-        f"amp_opt: {name}: the layers inside Dataset.reduce or scan stay f32, and are "
+        f"{name}: the layers inside Dataset.reduce or scan stay f32, and are "
         "not counted; loop over the dataset instead",
     )
 

@@ -13,6 +13,7 @@ from amp_opt.tensorflow import (
     _capture,
     _conversion,
     _gradients,
+    _hooks,
     _internals,
     _scope,
     _summary,
@@ -92,10 +93,10 @@ def _build_for_fit(original: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
 
 def install() -> None:
     """Hook TensorFlow, and each Keras that is loaded. Other traces are unaffected."""
-    _internals.hook("look up a trace", _look_up)
-    _internals.hook("trace", _trace)
-    _internals.hook("build for fit", _build_for_fit)
-    _internals.hook("call back", _call_back)
+    _hooks.hook("look up a trace", _look_up)
+    _hooks.hook("trace", _trace)
+    _hooks.hook("build for fit", _build_for_fit)
+    _hooks.hook("call back", _call_back)
     _capture.install()
     _gradients.install()
     _updates.install()

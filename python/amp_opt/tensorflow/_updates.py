@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from amp_opt.tensorflow import _internals, _loss_scale, _scalers, _scope
+from amp_opt.tensorflow import _hooks, _internals, _loss_scale, _scalers, _scope
 
 
 def _already_guarded() -> bool:
@@ -22,12 +22,12 @@ def _unless(skip: Any, update: Callable[[], Any]) -> None:
     tf.cond(skip, lambda: None, branch)
 
 
-@_internals.unconverted
+@_hooks.unconverted
 def _run(update: Callable[[], Any]) -> None:
     update()
 
 
-@_internals.unconverted
+@_hooks.unconverted
 def _unless_across_replicas(strategy: Any, skip: Any, updates: Any) -> None:
     _unless(
         strategy.experimental_local_results(skip)[0],
@@ -60,7 +60,7 @@ def _guard(variables: Any, update: Callable[[], Any]) -> bool:
 def _apply_pairs(
     original: Any, optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
 ) -> Any:
-    """Guard an optimizer of tf-keras or of TensorFlow 1."""
+    """Guard an optimizer of Keras 2 or of TensorFlow 1."""
     pairs = list(grads_and_vars)
 
     def update() -> Any:
@@ -130,7 +130,7 @@ def _check_finite(original: Any, optimizer: Any, grads: Any) -> Any:
 
 def install() -> None:
     """Hook TensorFlow, and each Keras that is loaded."""
-    _internals.hook("apply", _apply)
-    _internals.hook("apply pairs", _apply_pairs)
-    _internals.hook("unscale and apply", _unscale_and_apply)
-    _internals.hook("check finite", _check_finite)
+    _hooks.hook("apply", _apply)
+    _hooks.hook("apply pairs", _apply_pairs)
+    _hooks.hook("unscale and apply", _unscale_and_apply)
+    _hooks.hook("check finite", _check_finite)

@@ -3,10 +3,13 @@
 See docs/pytorch-training.md.
 """
 
-from amp_opt.torch import _backend, _internals
-from amp_opt.torch._check import check
-from amp_opt.torch._module import mixed_precision
-from amp_opt.torch._summary import reports
+from amp_opt import _versions
+
+with _versions.PYTORCH.reaching_in():
+    from amp_opt.torch import _backend, _internals
+    from amp_opt.torch._check import check
+    from amp_opt.torch._module import mixed_precision
+    from amp_opt.torch._summary import reports
 
 __all__ = ["check", "mixed_precision", "reports"]
 

@@ -2,11 +2,9 @@
 
 import contextlib
 import inspect
-import tempfile
 import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +12,7 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 import amp_opt
+from amp_opt._temporary import run_on_file
 from amp_opt.torch._archive import Archive
 from amp_opt.torch._check_recorder import Recorder
 from amp_opt.torch._check_refusals import run_stand_in
@@ -104,23 +103,6 @@ def _record(
         return recorder.finish(failure), failure, recorder.explains(failure)
 
 
-def _check_archive(archive: Archive, name: str) -> amp_opt.Report:
-    with tempfile.TemporaryDirectory(prefix="amp-opt-") as folder:
-        path = Path(folder, "graph.pt2")
-        archive.write(path)
-
-        def rename(report: amp_opt.Report) -> amp_opt.Report:
-            text = report.text.replace(str(path), name)
-            return amp_opt.Report(report.json | {"model": name}, text)
-
-        try:
-            return rename(amp_opt.check(path))
-        except amp_opt.Error as error:
-            error.args = (str(error).replace(str(path), name),)
-            error.report = error.report and rename(error.report)
-            raise
-
-
 def check(model: Any, /, *inputs: Any, **keywords: Any) -> amp_opt.Report:
     """Check the shapes of `model(*inputs, **keywords)`, even if that call raises.
 
@@ -142,7 +124,7 @@ def check(model: Any, /, *inputs: Any, **keywords: Any) -> amp_opt.Report:
         raise failure
     name = getattr(model, "__name__", type(model).__name__)
     try:
-        report = _check_archive(archive, name)
+        report = run_on_file(name, ".pt2", archive.write, amp_opt.check)
     except amp_opt.Error as error:
         # With no report, it is the tool that could not run.
         if failure is None or isinstance(error, amp_opt.ShapeError) or not error.report:

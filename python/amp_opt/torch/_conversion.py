@@ -2,9 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from torch import fx
 
 import amp_opt
 from amp_opt._flags import to_names
+from amp_opt._temporary import run_on_file
 from amp_opt.torch import _archive, _inputs, _internals, _prepare, _summary, _values
 from amp_opt.torch._aliases import Aliases, stride_over_whole_tensors
 from amp_opt.torch._archive import Archive, Json
@@ -46,7 +47,7 @@ def giving_up(why: str) -> Iterator[None]:
     """Take an error as a reason to run the graph as it was written."""
     try:
         yield
-    except (WideAttention, _internals.Restart):
+    except (WideAttention, _internals.Restart, amp_opt.VersionError):
         raise
     except Exception as error:
         details = "; ".join([str(error), *getattr(error, "__notes__", ())])
@@ -118,17 +119,16 @@ class Conversion:
         return Answer(request, patched, report)
 
     def _run(self, model: Json, **flags: Any) -> tuple[Json, amp_opt.Report]:
-        with tempfile.TemporaryDirectory(prefix="amp-opt-") as folder:
-            source, result = Path(folder, "graph.pt2"), Path(folder, "converted.pt2")
-            _archive.write_model(source, model)
-            try:
-                report = amp_opt.convert(source, result, **self.flags | flags)
-            except amp_opt.Error as error:
-                error.args = (str(error).replace(str(source), self.name),)
-                raise
-            patched = _archive.read_graph(result)
-        text = report.text.replace(str(source), self.name)
-        return patched, amp_opt.Report(report.json | {"model": self.name}, text)
+        patched: Json = {}
+
+        def convert(source: Path) -> amp_opt.Report:
+            result = source.with_name("converted.pt2")
+            report = amp_opt.convert(source, result, **self.flags | flags)
+            patched.update(_archive.read_graph(result))
+            return report
+
+        write = functools.partial(_archive.write_model, model=model)
+        return patched, run_on_file(self.name, ".pt2", write, convert)
 
     def _drop_absent_explanations(self, error: amp_opt.Error) -> bool:
         """Forget the names that `explain` did not find: another graph may have them."""

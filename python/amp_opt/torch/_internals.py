@@ -31,6 +31,34 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.passes.shape_prop import _extract_tensor_metadata
 from torch.utils import _pytree as pytree
 
+from amp_opt._versions import PYTORCH
+
+# Looked up now, so that one that has moved is named before any model is compiled.
+_USED_LATER = (
+    fx._lazy_graph_module._use_lazy_graph_module,
+    fx._symbolic_trace.is_fx_symbolic_tracing,
+    torch._C._AutoDispatchBelowAutograd,
+    torch._C._DisableAutocast,
+    torch._C._DisableTorchDispatch,
+    torch._C._are_functorch_transforms_active,
+    torch._C._autograd._top_saved_tensors_default_hooks,
+    torch._C._get_function_stack_at,
+    torch._C._is_cow_tensor,
+    torch._C._len_torch_function_stack,
+    torch._TorchCompileInductorWrapper,
+    torch._dispatch.python.enable_python_dispatcher,
+    torch._dynamo.OptimizedModule,
+    torch._dynamo.config.skip_fwd_side_effects_in_bwd_under_checkpoint,
+    torch._dynamo.config.skip_nnmodule_hook_guards,
+    torch._dynamo.eval_frame._stance.stance,
+    torch._dynamo.utils.counters,
+    torch._lazy_clone,
+    torch.amp.autocast_mode._enter_autocast,
+    torch.amp.autocast_mode._exit_autocast,
+    torch.autograd.forward_ad._current_level,
+    torch.overrides._pop_mode_temporarily,
+)
+
 Compiled = Callable[..., Any]
 Decompositions = Mapping[Any, Callable[..., Any]]
 KeyedPass = tuple[Callable[[fx.Graph], None], str]
@@ -146,8 +174,11 @@ def recompile_unless(holds: Callable[[], bool], description: str) -> None:
     """Add a guard to the frame that is being compiled."""
 
     def add(builder: Any, guard: Any) -> None:
-        root = builder.guard_manager.root
-        root.add_lambda_guard(lambda _: holds(), [description], None)
+        add_guard = builder.guard_manager.root.add_lambda_guard
+        try:
+            add_guard(lambda _: holds(), [description], None)
+        except TypeError:  # PyTorch 2.10 takes no stack of the user's.
+            add_guard(lambda _: holds(), [description])
 
     if TracingContext.try_get():
         install_guard(GlobalStateSource().make_guard(add))
@@ -330,14 +361,16 @@ def inductor_patches(mode: str | None, options: Mapping[str, Any]) -> dict[str, 
 
 
 def inductor_decompositions() -> Decompositions:
-    from torch._inductor.decomposition import select_decomp_table
+    with PYTORCH.reaching_in():
+        from torch._inductor.decomposition import select_decomp_table
 
     table: Decompositions = select_decomp_table()
     return table
 
 
 def inductor_cache_folder() -> Path | None:
-    from torch._inductor.runtime.runtime_utils import cache_dir
+    with PYTORCH.reaching_in():
+        from torch._inductor.runtime.runtime_utils import cache_dir
 
     return None if torch.compiler.config.force_disable_caches else Path(cache_dir())
 
@@ -351,16 +384,25 @@ def without_joint_cache() -> contextlib.AbstractContextManager[Any]:
 
 @functools.cache
 def _joint_pass_class() -> type:
-    from torch._inductor.custom_graph_pass import CustomGraphPass
+    with PYTORCH.reaching_in():
+        from torch._inductor.custom_graph_pass import CustomGraphPass
 
     class JointPass(CustomGraphPass):  # type: ignore[misc]
-        def __init__(self, run: Callable[[fx.Graph], None], identity: str) -> None:
-            self._run, self._identity = run, identity
+        """Our pass and then the user's, since PyTorch 2.10 has room for only one."""
+
+        def __init__(self, ours: KeyedPass, others: Any) -> None:
+            others = others if isinstance(others, list | tuple) else [others]
+            others = [each for each in others if each]
+            self._passes = [ours[0], *others]
+            keys = [isinstance(p, CustomGraphPass) and p.uuid() for p in others]
+            # Inductor does not cache the work of a pass that has no key.
+            self._identity = repr([ours[1], *keys]) if all(keys) else None
 
         def __call__(self, graph: fx.Graph) -> None:
-            self._run(graph)
+            for run in self._passes:
+                run(graph)
 
-        def uuid(self) -> str:
+        def uuid(self) -> str | None:
             return self._identity
 
         def __deepcopy__(self, memo: object) -> "JointPass":
@@ -374,7 +416,8 @@ def _joint_pass_class() -> type:
 
 
 def seed_lookups(graph: fx.Graph) -> list[fx.Node]:
-    from torch._inductor.inductor_prims import lookup_seed
+    with PYTORCH.reaching_in():
+        from torch._inductor.inductor_prims import lookup_seed
 
     return list(graph.find_nodes(op="call_function", target=lookup_seed))
 
@@ -393,20 +436,17 @@ def compile_with_inductor(
     Inductor's decompositions, and must apply them. `last_pass` gets it just before
     it is partitioned.
     """
-    from torch._inductor import config
-    from torch._inductor.compile_fx import compile_fx
-
-    def setting(name: str) -> Any:
-        return patches.get(name, getattr(config, name))
-
     marked = "unsafe_marked_cacheable_functions"
-    ours: dict[str, Any] = {marked: {**setting(marked), **cacheable}}
     passes = {"joint_custom_pre_pass": first_pass, "joint_custom_post_pass": last_pass}
+    with PYTORCH.reaching_in():
+        from torch._inductor import config
+        from torch._inductor.compile_fx import compile_fx
+
+        theirs = {n: patches.get(n, getattr(config, n)) for n in (marked, *passes)}
+    ours: dict[str, Any] = {marked: {**theirs[marked], **cacheable}}
     for name, given in passes.items():
         if given:
-            run, others = _joint_pass_class()(*given), setting(name)
-            others = others if isinstance(others, list | tuple) else [others]
-            ours[name] = [run, *others] if any(others) else run
+            ours[name] = _joint_pass_class()(given, theirs[name])
             ours["use_joint_graph_passes"] = True
     compiled: Compiled = compile_fx(
         module,

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, fx
 
+from amp_opt.torch import _internals
+
 _aten = torch.ops.aten
 _INPUTS = ("placeholder", "get_attr")
 # Attention is tagged as random, which it is only if this argument is not 0.
@@ -66,7 +68,7 @@ def _refuse_effects(graph: fx.Graph) -> None:
             raise Unsupported(f"{node.target} draws from PyTorch's random generator")
         if _writes(node) and node.target is not _aten.copy_.default:
             raise Unsupported(f"{node.target} works in place")
-        if isinstance(node.target, torch._ops.HigherOrderOperator):
+        if _internals.is_higher_order(node.target):
             raise Unsupported(f"{node.target} holds a graph of its own")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from amp_opt._flags import ConvertFlags, to_flags
+from amp_opt._flags import ConvertFlags, require_dtype, to_flags
 from amp_opt.torch import _internals
 
 _DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
@@ -43,8 +43,7 @@ def read_settings(options: Mapping[str, Any], mode: str | None = None) -> Settin
     rest = repeatable(options)
     dtype, backend = rest.pop("dtype", "f16"), rest.pop("backend", "inductor")
     mode = rest.pop("mode", mode)
-    if dtype not in _DTYPES:
-        raise ValueError(f"dtype must be 'f16' or 'bf16', not {dtype!r}")
+    require_dtype(dtype)
     if backend not in _BACKENDS:
         raise ValueError(
             f"backend must be 'inductor', 'eager' or 'runtime', not {backend!r}"

@@ -14,7 +14,7 @@ import torch
 
 from amp_opt import Report
 from amp_opt._flags import to_path
-from amp_opt._logging import describe_counts, describe_old_gpu, logger
+from amp_opt._logging import History, describe_old_gpu, logger
 from amp_opt.torch import _internals
 
 TYPE_NAMES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32"}
@@ -23,9 +23,7 @@ _RESUMED = re.compile(r"^(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$")
 
 
 @dataclasses.dataclass
-class _History:
-    said: set[str] = dataclasses.field(default_factory=set)
-    reports: dict[str, Report] = dataclasses.field(default_factory=dict)
+class _History(History):
     # How many graphs have had each name, and each file.
     names: Counter[str] = dataclasses.field(default_factory=Counter)
     files: Counter[Path] = dataclasses.field(default_factory=Counter)
@@ -37,12 +35,6 @@ _history = _History()
 def reports() -> dict[str, Report]:
     """Return the report of each converted graph, by the name in its summary line."""
     return dict(_history.reports)
-
-
-def _say_once(level: int, message: str, topic: str | None = None) -> None:
-    if (topic or message) not in _history.said:
-        _history.said.add(topic or message)
-        logger.log(level, "amp_opt: %s", message)
 
 
 def _name_traced_function() -> str:
@@ -123,18 +115,9 @@ def announce(
     remarks: Sequence[str],
 ) -> None:
     """Log the summary line of a graph that was just converted."""
-    _history.reports[name] = report
-    summary = report.summary
-    if not summary.low_ops:
-        why = summary.notes[0].text if summary.notes else "it has no float ops"
-        # Graph breaks leave many small graphs.
-        level = logging.WARNING if any(op.flops for op in report.ops) else logging.DEBUG
-        _say_once(level, f"{name}: nothing went low: {why}")
+    _history.announce(name, report, dtype, [*remarks, device_remark(dtype, devices)])
+    if not report.summary.low_ops:
         return
-    parts = [describe_counts(summary, dtype), *remarks]
-    if remark := device_remark(dtype, devices):
-        parts.append(remark)
-    _say_once(logging.INFO, f"{name}: " + "; ".join(parts))
     for diagnostic in report.diagnostics:
         if diagnostic.severity == "warning":
             source = diagnostic.source
@@ -144,12 +127,12 @@ def announce(
 
 def advise(name: str, text: str, notes: Sequence[str] = ()) -> None:
     """Warn of something in a graph, unless another graph had it too."""
-    _say_once(logging.WARNING, "\n  ".join([f"{name}: {text}", *notes]), text)
+    _history.say_once(logging.WARNING, "\n  ".join([f"{name}: {text}", *notes]), text)
 
 
 def warn(name: str, why: str, topic: str | None = None) -> None:
     """Say that some code runs unconverted, unless that was said of `topic`."""
-    _say_once(logging.WARNING, f"{name}: runs unconverted: {why}", topic)
+    _history.say_once(logging.WARNING, f"{name}: runs unconverted: {why}", topic)
 
 
 def repaired(line: str, call: str, operands: Iterable[torch.Tensor]) -> None:
@@ -157,7 +140,7 @@ def repaired(line: str, call: str, operands: Iterable[torch.Tensor]) -> None:
     types = dict.fromkeys(TYPE_NAMES[each.dtype] for each in operands)
     call = call.strip("_") if call.startswith("__") else call
     message = f"{line}: repaired {call}, which mixes {' and '.join(types)}"
-    _say_once(logging.INFO, message, f"{line} {call}")
+    _history.say_once(logging.INFO, message, f"{line} {call}")
 
 
 def restored(name: str, parameters: int, statistics: int, types: Iterable[Any]) -> None:
@@ -172,7 +155,7 @@ def restored(name: str, parameters: int, statistics: int, types: Iterable[Any]) 
 
 
 def warn_of_fused_layers() -> None:
-    _say_once(
+    _history.say_once(
         logging.WARNING,
         "PyTorch runs its encoder layers as one f32 op in inference; mixed_precision "
         "avoids that, as does torch.backends.mha.set_fastpath_enabled(False)",
@@ -180,7 +163,7 @@ def warn_of_fused_layers() -> None:
 
 
 def warn_of_low_parameters() -> None:
-    _say_once(
+    _history.say_once(
         logging.WARNING,
         "the model trains f16 or bf16 parameters, in which small updates vanish; "
         "amp_opt.torch.mixed_precision(model) restores them to f32",

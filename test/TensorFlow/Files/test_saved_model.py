@@ -6,12 +6,11 @@ import shutil
 from pathlib import Path
 
 import amp_opt
-import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-import tf_keras
 from graphs import count_casts, noise, relative_l2, run_in_amp, tool, v1, weight
+from keras_versions import each_keras, keras2, keras3
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 X, IDS = noise(3, 8), np.array([[1, 4], [0, 2], [3, 3]], np.int32)
@@ -182,13 +181,13 @@ def test_a_weight_that_overflows_is_seen_in_the_checkpoint():
     assert_close(loaded.serve(X, IDS), network.serve(X, IDS))
 
 
-@pytest.mark.parametrize("library", [keras, tf_keras])
-def test_keras_exports_stay_low_from_layer_to_layer(library):
-    library.utils.set_random_seed(0)
-    layers = library.layers
-    model = library.Sequential(
+@each_keras
+def test_keras_exports_stay_low_from_layer_to_layer(keras):
+    keras.utils.set_random_seed(0)
+    layers = keras.layers
+    model = keras.Sequential(
         [
-            library.Input([8, 8, 3], name="image"),
+            keras.Input([8, 8, 3], name="image"),
             layers.Conv2D(8, 3, activation="relu"),
             layers.MaxPooling2D(),
             layers.Reshape([9, 8]),
@@ -197,7 +196,7 @@ def test_keras_exports_stay_low_from_layer_to_layer(library):
             layers.Dense(4),
         ]
     )
-    if library is keras:
+    if keras is keras3:
         model.export("in", verbose=False)
     else:
         model.save("in")
@@ -212,8 +211,8 @@ def test_keras_exports_stay_low_from_layer_to_layer(library):
     assert [op["type"] for op in pools] == ["f16", "f16"]
     assert not {op["name"] for op in pools} & {c["source"] for c in report["casts"]}
     assert count_casts(read_graph("out")) > count_casts(read_graph("in"))
-    if library is tf_keras:
-        assert relative_l2(library.models.load_model("out")(IMAGES), got) < 1e-2
+    if keras is keras2:
+        assert relative_l2(keras.models.load_model("out")(IMAGES), got) < 1e-2
 
 
 @pytest.mark.parametrize("use_resource", [False, True])
@@ -241,12 +240,12 @@ def test_a_model_from_tensorflow_1(use_resource):
     assert loaded["other"](tf.constant(X))["h"].dtype == tf.float32
 
 
-@pytest.mark.parametrize("library", [keras, tf_keras])
-def test_a_cast_that_a_saved_gradient_names_stays(library):
-    layer = library.layers.Dense(8, activation="swish", dtype="mixed_float16")
-    inputs = library.Input([8], name="x")
-    model = library.Model(inputs, layer(layer(inputs)))
-    model.export("in", **({"verbose": False} if library is keras else {}))
+@each_keras
+def test_a_cast_that_a_saved_gradient_names_stays(keras):
+    layer = keras.layers.Dense(8, activation="swish", dtype="mixed_float16")
+    inputs = keras.Input([8], name="x")
+    model = keras.Model(inputs, layer(layer(inputs)))
+    model.export("in", **({"verbose": False} if keras is keras3 else {}))
     convert()
     loaded = tf.saved_model.load("out")
     assert relative_l2(loaded.serve(X), model(X)) < 1e-2

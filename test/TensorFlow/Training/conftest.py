@@ -4,11 +4,10 @@ import sys
 from pathlib import Path
 
 import amp_opt.tensorflow
-import keras as keras3
 import pytest
 import tensorflow as tf
-import tf_keras
 from amp_opt.tensorflow import _summary
+from keras_versions import KERASES
 
 sys.path.append(str(Path(__file__).parents[3] / "examples/tensorflow"))
 tf.config.set_logical_device_configuration(
@@ -17,10 +16,10 @@ tf.config.set_logical_device_configuration(
 )
 
 
-@pytest.fixture(params=[keras3, tf_keras], ids=["keras3", "tf_keras"])
+@pytest.fixture(params=KERASES)
 def keras(request):
-    request.param.utils.set_random_seed(0)
-    return request.param
+    KERASES[request.param].utils.set_random_seed(0)
+    return KERASES[request.param]
 
 
 @pytest.fixture(scope="session")
@@ -40,5 +39,5 @@ def clean_slate(monkeypatch):
     monkeypatch.setattr(_summary, "_history", _summary._History())
     yield
     amp_opt.tensorflow.disable()
-    for package in (keras3, tf_keras):
+    for package in KERASES.values():
         package.mixed_precision.set_global_policy("float32")

@@ -2,9 +2,8 @@
 
 import functools
 
-import keras as keras3
 import pytest
-import tf_keras
+from keras_versions import keras2, newest_keras
 from train import Experiment
 
 STEPS = 60
@@ -40,13 +39,13 @@ def test_by_fit_and_by_a_custom_step(keras, experiment):
 
 # A process takes long to start, so each Keras gets one strategy here.
 def test_an_unedited_loop_on_mirrored_replicas(experiment):
-    run = experiment(tf_keras)
+    run = experiment(keras2)
     wide = run.on_mirrored_replicas("float32", convert=False)
     assert_trains(run, run.on_mirrored_replicas("mixed_float16", convert=True), wide)
 
 
 def test_an_unedited_loop_on_two_workers(experiment):
-    run = experiment(keras3)
+    run = experiment(newest_keras)
     # Two replicas split a batch as two workers do.
     wide = run.on_mirrored_replicas("float32", convert=False)
     assert_trains(run, run.on_two_workers("mixed_float16", convert=True), wide)

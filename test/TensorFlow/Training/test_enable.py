@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 import tensorflow as tf
-import tf_keras
 from amp_opt.tensorflow import _summary, disable, enable, function, reports
+from keras_versions import keras2
 from tiny_models import W, X, Y, assert_low_and_close, dense_model, step_for, update_of
 
 
@@ -76,8 +76,8 @@ def test_on_top_of_tensorflows_rewrite(keras, rewrite):
 
 def test_on_top_of_the_rewrite_of_tensorflow_1(said):
     def update(decorate, wrap):
-        model = dense_model(tf_keras)
-        optimizer = wrap(tf_keras.optimizers.legacy.SGD(1.0))
+        model = dense_model(keras2)
+        optimizer = wrap(keras2.optimizers.legacy.SGD(1.0))
 
         @decorate
         def step():

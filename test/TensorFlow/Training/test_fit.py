@@ -2,11 +2,11 @@
 
 import warnings
 
-import keras as keras3
 import numpy as np
 import pytest
 import tensorflow as tf
 from amp_opt.tensorflow import enable, loss_scale, mixed_precision
+from keras_versions import keras2, keras3
 from tiny_models import (
     HUGE_Y,
     X,
@@ -33,7 +33,7 @@ def fit(model, y=Y, batch_size=8):
 
 def scale_of(model):
     optimizer = model.optimizer
-    is_keras3 = isinstance(model, keras3.Model)
+    is_keras3 = not isinstance(model, keras2.Model)
     return float(
         (optimizer.dynamic_scale if is_keras3 else optimizer.loss_scale).numpy()
     )

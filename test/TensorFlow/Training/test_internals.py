@@ -1,14 +1,15 @@
-"""Pins the private APIs that amp_opt.tensorflow._internals rests on."""
+"""Pins the private APIs that amp_opt.tensorflow rests on."""
 
 import inspect
 import re
 from pathlib import Path
 
 import amp_opt
-import keras as keras3
 import pytest
 import tensorflow as tf
-from amp_opt.tensorflow import _internals
+from amp_opt._versions import TENSORFLOW, release
+from amp_opt.tensorflow import _hooks, _internals
+from keras_versions import KERASES, keras3, needs_keras3
 from tensorflow.python.eager import context
 
 # The leading parameters that each hook relies on.
@@ -34,19 +35,30 @@ PARAMETERS = {
 }
 
 
-@pytest.mark.parametrize("purpose", _internals.HOOK_POINTS)
+@pytest.mark.parametrize("purpose", PARAMETERS)
 def test_hook_points(purpose):
     expected = PARAMETERS[purpose].split()
-    for point in _internals.HOOK_POINTS[purpose]:
-        owner, name = _internals.find_hook_point(point)
-        target = vars(owner)[name]
-        parameters = inspect.signature(getattr(target, "fget", target)).parameters
-        assert list(parameters)[: len(expected)] == expected, point
+    loaded = _hooks.loaded_frameworks()
+    assert len(loaded) == 1 + len(KERASES)
+    for framework in loaded:
+        assert _hooks.HOOK_POINTS[framework].keys() <= PARAMETERS.keys()
+        for point in _hooks.HOOK_POINTS[framework].get(purpose, ()):
+            owner, name = _hooks.find_hook_point(framework, point)
+            target = vars(owner)[name]
+            parameters = inspect.signature(getattr(target, "fget", target)).parameters
+            assert list(parameters)[: len(expected)] == expected, point
 
 
-def test_a_missing_hook_point_names_the_version():
-    with pytest.raises(amp_opt.Error, match=f"tensorflow {tf.__version__} has no"):
-        _internals.find_hook_point("tensorflow.python.eager.backprop:GradientTape.gone")
+@pytest.mark.parametrize("point", ["gone:f", "eager.backprop:GradientTape.gone"])
+def test_a_missing_hook_point_names_the_versions(point):
+    line = f"^TensorFlow {tf.__version__} lacks .*gone.*supports TensorFlow 2.* to 2.*$"
+    with pytest.raises(amp_opt.VersionError, match=line):
+        _hooks.find_hook_point(TENSORFLOW, point)
+
+
+def test_the_versions_are_among_those_that_are_said_to_be_tested():
+    for each in _hooks.loaded_frameworks():
+        assert release(each.oldest) <= release(each.version()) <= release(each.newest)
 
 
 def test_no_other_module_reaches_into_tensorflow():
@@ -111,6 +123,7 @@ def test_keras_infers_shapes_in_scratch_graphs(keras):
     assert seen and all(seen)
 
 
+@needs_keras3
 def test_keras3_scales_by_a_variable_that_the_graph_lists():
     optimizer = keras3.optimizers.LossScaleOptimizer(keras3.optimizers.SGD())
     optimizer.build([keras3.Variable(1.0)])

@@ -1,11 +1,10 @@
 """Gradients are scaled once, unscaled before use, and skipped when they overflow."""
 
-import keras as keras3
 import numpy as np
 import pytest
 import tensorflow as tf
-import tf_keras
 from amp_opt.tensorflow import _loss_scale, function, loss_scale, reports
+from keras_versions import KERASES, keras2, keras3, needs_keras3
 from tiny_models import (
     HUGE_Y,
     W,
@@ -22,10 +21,12 @@ from tiny_models import (
 # A loss this small has gradients that are zero in f16.
 TINY = 1e-7
 OPTIMIZERS = {
-    "keras3": (keras3, lambda: keras3.optimizers.AdamW(0.1, clipvalue=1.0)),
-    "tf_keras": (tf_keras, lambda: tf_keras.optimizers.AdamW(0.1, clipvalue=1.0)),
-    "legacy": (tf_keras, lambda: tf_keras.optimizers.legacy.Adam(0.1)),
-    "v1": (tf_keras, lambda: tf.compat.v1.train.AdamOptimizer(0.1)),
+    **{
+        name: (each, lambda keras: keras.optimizers.AdamW(0.1, clipvalue=1.0))
+        for name, each in KERASES.items()
+    },
+    "legacy": (keras2, lambda keras: keras.optimizers.legacy.Adam(0.1)),
+    "v1": (keras2, lambda keras: tf.compat.v1.train.AdamOptimizer(0.1)),
 }
 
 
@@ -140,7 +141,7 @@ def test_an_overflow_skips_the_whole_update(name, replicas, mirrored):
     keras, make_optimizer = OPTIMIZERS[name]
     strategy = mirrored if replicas == 2 else tf.distribute.get_strategy()
     with strategy.scope():
-        model, optimizer = dense_model(keras), make_optimizer()
+        model, optimizer = dense_model(keras), make_optimizer(keras)
     step = function(step_for(model, optimizer))
 
     def train(y):
@@ -165,7 +166,7 @@ def test_an_overflow_skips_the_whole_update(name, replicas, mirrored):
 
 def test_an_overflow_in_one_replicas_loop_skips_both(mirrored):
     with mirrored.scope():
-        w, optimizer = tf.Variable(W), tf_keras.optimizers.SGD(1.0)
+        w, optimizer = tf.Variable(W), keras2.optimizers.SGD(1.0)
 
     def accumulate(x, y):
         total = tf.zeros((4, 2))
@@ -261,7 +262,7 @@ def test_a_step_with_its_own_scaling_gets_no_more(keras, nested, said):
     @function
     def step():
         gradients = by_tape(lambda _: forward() + 0, variables)
-        if keras is tf_keras:
+        if keras is keras2:
             gradients = optimizer.get_unscaled_gradients(gradients)
         optimizer.apply_gradients(zip(gradients, variables, strict=True))
 
@@ -278,6 +279,7 @@ def test_a_loss_scale_optimizer_that_never_sees_the_loss(keras):
     assert not update_of(model, lambda: step(X, HUGE_Y / TINY)).any()
 
 
+@needs_keras3
 def test_a_loss_scale_optimizer_whose_scale_is_applied_by_hand():
     model = dense_model(keras3)
     optimizer = keras3.optimizers.LossScaleOptimizer(keras3.optimizers.SGD(1 / TINY))

@@ -1,10 +1,10 @@
 """Ways of writing a step that must not leave it wide, or its updates mis-scaled."""
 
-import keras as keras3
 import numpy as np
 import pytest
 import tensorflow as tf
 from amp_opt.tensorflow import enable, function, loss_scale, mixed_precision
+from keras_versions import keras3, needs_keras3, newest_keras
 from tiny_models import (
     HUGE_Y,
     X,
@@ -54,7 +54,7 @@ def test_a_loop_over_a_dataset_is_converted(keras):
 
 
 def test_layers_in_a_reduction_are_said_to_stay_wide(said):
-    model = dense_model(keras3)
+    model = dense_model(newest_keras)
     function(lambda: DATA.reduce(Y, lambda total, pair: total + model(pair[0])))()
     assert any("Dataset.reduce or scan stay f32" in line for line in said())
 
@@ -68,6 +68,7 @@ def test_what_a_generator_calls_is_left_alone():
     assert np.array_equal(next(iter(data)), points)
 
 
+@needs_keras3
 @pytest.mark.parametrize("scales", [False, True])
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 def test_gradients_and_update_in_separate_functions(dtype, scales):
@@ -94,6 +95,7 @@ def test_the_wrapped_optimizer_still_serves_an_eager_step(keras, fits_first):
     np.testing.assert_allclose(update, sgd_update(keras), atol=1e-6)
 
 
+@needs_keras3
 def test_a_branch_is_scaled_beside_a_loss_that_scales_itself():
     first, second = dense_model(keras3), dense_model(keras3)
     scaler = keras3.optimizers.LossScaleOptimizer(keras3.optimizers.SGD(0.1))
@@ -111,21 +113,21 @@ def test_a_branch_is_scaled_beside_a_loss_that_scales_itself():
 
 
 def test_a_step_that_scales_by_hand_can_say_so():
-    model = dense_model(keras3)
-    optimizer = built_sgd(keras3, model)
+    model = dense_model(newest_keras)
+    optimizer = built_sgd(newest_keras, model)
 
     @function(loss_scaling=False)
     def step():
         gradients = gradients_of(model, lambda loss: loss * 1024)
         apply(model, optimizer, [each / 1024 for each in gradients])
 
-    assert_low_and_close(update_of(model, step), sgd_update(keras3))
+    assert_low_and_close(update_of(model, step), sgd_update(newest_keras))
     assert loss_scale(model.trainable_variables) is None
 
 
 def test_gradients_that_are_never_finite_are_reported(said):
-    model = dense_model(keras3)
-    step = function(step_for(model, built_sgd(keras3, model)))
+    model = dense_model(newest_keras)
+    step = function(step_for(model, built_sgd(newest_keras, model)))
     for _ in range(50):
         step(X, Y * np.nan)
     assert "not finite at any loss scale" in said()[-1]
@@ -133,15 +135,15 @@ def test_gradients_that_are_never_finite_are_reported(said):
 
 
 def test_a_past_overflow_does_not_stop_a_new_optimizer():
-    model = dense_model(keras3)
-    function(step_for(model, built_sgd(keras3, model)))(X, HUGE_Y)
-    optimizer, head = keras3.optimizers.SGD(0.1), model.trainable_variables[2:]
+    model = dense_model(newest_keras)
+    function(step_for(model, built_sgd(newest_keras, model)))(X, HUGE_Y)
+    optimizer, head = newest_keras.optimizers.SGD(0.1), model.trainable_variables[2:]
     optimizer.apply_gradients(zip(gradients_of(model)[2:], head, strict=True))
     assert int(optimizer.iterations) == 1
 
 
 def test_code_that_insists_on_f16_is_told_why_it_fails():
-    layer = keras3.layers.Dense(2, dtype="mixed_float16")
+    layer = newest_keras.layers.Dense(2, dtype="mixed_float16")
     layer.build([None, 4])
 
     def step(go):
