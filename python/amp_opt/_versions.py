@@ -79,4 +79,4 @@ TENSORFLOW = Framework("TensorFlow", "tensorflow", "2.15", "2.22")
 # Keras 2 came with TensorFlow until 2.15, and has been tf-keras since.
 KERAS_2 = Framework("Keras", "keras", "2.15", "2.15")
 TF_KERAS = Framework("tf-keras", "tf_keras", "2.15", "2.22")
-KERAS_3 = Framework("Keras", "keras", "3.3", "3.16")
+KERAS_3 = Framework("Keras", "keras", "3.8", "3.16")

@@ -29,10 +29,12 @@ FIRST_TIER = [
     "test/Fuzz",
     "test/Examples",
 ]
-# Each with the environment that it runs in.
+# Each with the environment that it runs in. "@" names a file that lists tests.
 SECOND_TIER = {
     "test/Models": "frameworks",
     "test/Kit": "frameworks",
+    "@test/TensorFlow/oldest.txt": "oldest",
+    "@test/Torch/oldest.txt": "oldest",
     "test/TensorFlow/test_import_order.py": "tensorflow",
     "test/TensorFlow/Files": "tensorflow",
     "test/TensorFlow/Training": "tensorflow",

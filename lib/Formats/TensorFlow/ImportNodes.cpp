@@ -71,13 +71,26 @@ bool Importer::keepsOutputs(NodeRef at) const {
                       std::identity());
 }
 
+/// Keras 2 writes a layer norm around a batch norm whose scale is a Fill.
+/// TensorFlow 2.15 fuses that into a kernel that it lacks for f16.
+static bool isFusedWrongly(NodeRef at, const Graph &graph) {
+  constexpr int kTensorFlow215 = 1645;
+  return at.entry().is({"FusedBatchNormV3"}) &&
+         graph.versions().producer() <= kTensorFlow215 &&
+         at.instance.body->entries[at.entry().inputs[1].entry].is({"Fill"});
+}
+
 FloatSet Importer::getAllowed(NodeRef at) {
   const Sites &sites = *at.entry().sites;
   FloatSet own = 0, painted = 0;
   for (const Site &site : llvm::concat<const Site>(sites.inputs, sites.outputs))
     (site.isPainted ? painted : own) |=
         toFloatSet(importElement(site.type, context));
-  return !painted ? own : keepsOutputs(at) ? painted : painted | sites.allowed;
+  if (!painted)
+    return own;
+  return keepsOutputs(at) || isFusedWrongly(at, model.meta->graph_def())
+             ? painted
+             : painted | sites.allowed;
 }
 
 /// Every float inside a node has its painted type. Any other float input has

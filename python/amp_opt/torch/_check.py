@@ -13,6 +13,7 @@ from torch.utils import _pytree as pytree
 
 import amp_opt
 from amp_opt._temporary import run_on_file
+from amp_opt.torch import _internals
 from amp_opt.torch._archive import Archive
 from amp_opt.torch._check_recorder import Recorder
 from amp_opt.torch._check_refusals import run_stand_in
@@ -61,9 +62,7 @@ def _op_by_op(recorder: Recorder, gradients: bool) -> Iterator[None]:
         stack.enter_context(nn.modules.module.register_module_forward_pre_hook(adopt))
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         # The fast path makes a whole transformer layer one op, which hides its shapes.
-        mha = torch.backends.mha
-        stack.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
-        mha.set_fastpath_enabled(False)
+        stack.enter_context(_internals.without_fused_layers())
         stack.enter_context(torch.set_grad_enabled(gradients))
         if not gradients:
             # It is autograd that takes `linear` or `batch_norm` apart, and those test

@@ -1,6 +1,5 @@
 """Carries a user's `.float()` over a graph break, to the graph that reads it."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,11 +23,10 @@ def remembering(
     if not casts:
         return compiled
 
-    @functools.wraps(compiled)
     def call(*args: Any) -> Any:
         results = compiled(*args)
         for position, site in casts.items():
             _casts[results[position]] = site
         return results
 
-    return call
+    return _internals.in_place_of(compiled, call)

@@ -7,7 +7,7 @@ import linecache
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import torch
@@ -31,7 +31,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.passes.shape_prop import _extract_tensor_metadata
 from torch.utils import _pytree as pytree
 
-from amp_opt._versions import PYTORCH
+from amp_opt._versions import PYTORCH, release
 
 # Looked up now, so that one that has moved is named before any model is compiled.
 _USED_LATER = (
@@ -82,6 +82,18 @@ def register_unless_known(name: str, backend: Callable[..., Any]) -> None:
         registry.register_backend(backend, name=name)
 
 
+def _with_its_own_code(function: Any) -> Any:
+    """Copy a function, since Dynamo counts recompilations by the code object."""
+    code, closure = function.__code__.replace(), function.__closure__
+    copy = FunctionType(
+        code, function.__globals__, None, function.__defaults__, closure
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    copy.__module__, copy.__qualname__ = function.__module__, function.__qualname__
+    vars(copy).update(vars(function))
+    return copy
+
+
 def compile_apart(function: Callable[..., Any], **keywords: Any) -> Compiled:
     """Call `torch.compile`, with a recompile limit that other models do not use up.
 
@@ -91,17 +103,35 @@ def compile_apart(function: Callable[..., Any], **keywords: Any) -> Compiled:
     """
     if "isolate_recompiles" in inspect.signature(torch.compile).parameters:
         keywords["isolate_recompiles"] = True
+    else:
+        function = _with_its_own_code(function)
     compiled = torch.compile(function, **keywords)
     settings = {
         "skip_fwd_side_effects_in_bwd_under_checkpoint": True,
         "skip_nnmodule_hook_guards": False,
     }
+    # A mode turns the fused layers off, but an older Dynamo hides it from them.
+    sees_modes = release(torch.__version__) >= (2, 16)
+    as_under_a_mode = contextlib.nullcontext if sees_modes else without_fused_layers
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        with torch._dynamo.config.patch(settings):
+        with torch._dynamo.config.patch(settings), as_under_a_mode():
             return compiled(*args, **kwargs)
 
     return call
+
+
+@contextlib.contextmanager
+def without_fused_layers() -> Iterator[None]:
+    """Keep PyTorch from running a whole transformer layer as one op."""
+    if not torch.backends.mha.get_fastpath_enabled():
+        yield
+        return
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(True)
 
 
 def never_compile_alone(function: Callable[..., Any], *, callees: bool) -> None:
@@ -146,6 +176,14 @@ def enters_compiled_code(code: CodeType) -> bool:
 def has_compile_decorator(function: Callable[..., Any]) -> bool:
     """Whether it is under `torch.compile` or `torch.compiler.disable`."""
     return hasattr(function, "_torchdynamo_orig_callable")
+
+
+def in_place_of(compiled: Compiled, wrapper: Compiled) -> Compiled:
+    """Give `wrapper` the attributes of a compiled graph, and keep Dynamo calling it."""
+    functools.update_wrapper(wrapper, compiled)
+    # PyTorch 2.10 would follow this past the wrapper.
+    vars(wrapper).pop("_torchdynamo_orig_callable", None)
+    return wrapper
 
 
 def is_compiled_wrapper(module: torch.nn.Module) -> bool:

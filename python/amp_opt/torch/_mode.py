@@ -1,6 +1,5 @@
 """Repairs ill-typed calls as they are made: for Dynamo's tracer, and in eager."""
 
-import functools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -72,14 +71,13 @@ def widen_recurrent_input(layer: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 def outside_repair(compiled: _internals.Compiled) -> _internals.Compiled:
     """Spare a compiled graph's ops the mode: they are well typed."""
 
-    @functools.wraps(compiled)
     def call(*args: Any) -> Any:
         if not _internals.is_mode_on_top(RepairMode):
             return compiled(*args)
         with _internals.without_top_mode():
             return compiled(*args)
 
-    return call
+    return _internals.in_place_of(compiled, call)
 
 
 _internals.never_compile_alone(RepairMode.__torch_function__, callees=True)

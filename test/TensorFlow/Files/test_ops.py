@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from amp_opt._versions import TENSORFLOW, release
 from graphs import LOW, list_nodes, list_types, noise, tool, trace, weight
 from tensorflow.python.framework import kernels, op_def_registry
 
@@ -358,6 +359,10 @@ def spell(argument, definition, is_named):
     return f"{argument.name}:{text}" if is_named else text
 
 
+@pytest.mark.skipif(
+    release(tf.__version__) < release(TENSORFLOW.newest),
+    reason="the table has the attributes that ops have gained since this TensorFlow",
+)
 def test_the_table_agrees_with_tensorflows_registries():
     assert len(LINES) > 200
     for line in LINES:

@@ -149,6 +149,15 @@ def test_a_recurrent_model(keras):
     assert_low_and_close(update(mixed_precision), update(lambda model: model))
 
 
+def test_a_layer_norm_in_inference(keras):
+    layers = [keras.layers.Dense(4), keras.layers.LayerNormalization()]
+    model = keras.Sequential([keras.Input((2, 4)), *layers, keras.layers.Dense(2)])
+    rows = X.reshape(4, 2, 4)
+    assert_low_and_close(
+        mixed_precision(model).predict(rows, 3, verbose=0), model(rows)
+    )
+
+
 def test_saving_and_loading(keras, tmp_path):
     model = mixed_precision(compiled(keras))
     fit(model)

@@ -6,6 +6,7 @@ import os
 import pytest
 import torch
 from amp_opt.torch import _summary
+from torch._inductor import config
 
 # pytest listens to each logger that does not propagate, and if this one has a listener
 # PyTorch prints every graph for it.
@@ -14,9 +15,10 @@ logging.getLogger("torch.__trace").propagate = True
 
 @pytest.fixture(scope="session", autouse=True)
 def cold_cache(tmp_path_factory):
-    if "TORCHINDUCTOR_CACHE_DIR" not in os.environ:
-        folder = tmp_path_factory.mktemp("inductor")
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(tmp_path_factory.mktemp("inductor"))
+    # Or Inductor tries each of the processor's instruction sets in a new process.
+    with config.patch({"cpp.vec_isa_ok": True}):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -3,13 +3,19 @@
 import copy
 
 import amp_opt.torch
+import pytest
 import torch
+from amp_opt._versions import PYTORCH, release
 from torch import nn
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from bench.training.measure import relative_error
 
+needs_newest = pytest.mark.skipif(
+    release(torch.__version__) < release(PYTORCH.newest),
+    reason="an older PyTorch lacks this, or its Dynamo cannot trace it",
+)
 F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
 
 

@@ -152,17 +152,17 @@ def test_layers_with_dropout_share_a_kernel_and_keep_their_numbers(
 
     def step():
         torch.compiler.reset()
-        model.zero_grad()
         torch.manual_seed(0)
-        output = compile_bare(model, backend="inductor")(X)
-        output.sum().backward()
-        return output, model.a.weight.grad
+        compiled = compile_bare(model, backend="inductor")
+        output = compiled(X)
+        return output, torch.autograd.grad(output.sum(), compiled.a.weight)
 
     def count_random_kernels(code):
         return sum("normalized_rand_cpu" in each for each in code[0].split("'''"))
 
     model = Net(body)
-    with config.patch(force_disable_caches=True):
+    # The code is written anew, but a kernel that has been built before is not rebuilt.
+    with config.patch(fx_graph_cache=False), _internals.without_joint_cache():
         ours, our_code = run_and_get_code(step)
         monkeypatch.setattr(_seeds, "separate_seeds", lambda graph: None)
         stock, stock_code = run_and_get_code(step)

@@ -1,6 +1,7 @@
 """Pins the private parts of PyTorch whose change would otherwise go unnoticed."""
 
 import torch
+from amp_opt._versions import PYTORCH, release
 from amp_opt.torch import _archive, _internals
 from judging import Net, compile_bare
 from torch._export.serde import schema
@@ -10,7 +11,12 @@ X = torch.randn(8, 16, generator=torch.Generator().manual_seed(0))
 
 
 def test_the_archive_has_pytorchs_codes():
-    assert {c: d for d, c in _TORCH_TO_SERIALIZE_DTYPE.items()} == _archive.DTYPES
+    theirs = {code: dtype for dtype, code in _TORCH_TO_SERIALIZE_DTYPE.items()}
+    # An older PyTorch has fewer.
+    assert theirs.items() <= _archive.DTYPES.items()
+    assert theirs == _archive.DTYPES or release(torch.__version__) < release(
+        PYTORCH.newest
+    )
     assert schema.SCHEMA_VERSION[0] == 8
 
 

@@ -10,6 +10,7 @@ from judging import (
     compile_bare,
     convert,
     matmul_types,
+    needs_newest,
     ops,
 )
 from torch.utils.checkpoint import checkpoint
@@ -146,7 +147,7 @@ def test_nor_is_the_block_in_which_a_checkpoint_recomputes(reentrant):
     [
         (torch.amp.custom_fwd(device_type="cpu"), [F16] * 8),
         (torch.amp.custom_fwd(device_type="cpu", cast_inputs=F32), ONLY_B_WIDE),
-        (off(), ONLY_B_WIDE),
+        pytest.param(off(), ONLY_B_WIDE, marks=needs_newest),
     ],
     ids=["custom_fwd", "cast_inputs", "a block"],
 )

@@ -14,6 +14,7 @@ from judging import (
     compile_bare,
     contraction_types,
     convert,
+    needs_newest,
 )
 from torch import nn
 from torch.nn import functional as F
@@ -212,7 +213,13 @@ def test_the_bare_backend_repairs_what_dynamo_captures(name, said):
     assert len(said("repaired")) == 1 and not said("unconverted")
 
 
-@pytest.mark.parametrize("name", [*REFUSED_BY_FAKES, "checkpoint"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[needs_newest] * (name == "linear_cross_entropy"))
+        for name in [*REFUSED_BY_FAKES, "checkpoint"]
+    ],
+)
 def test_mixed_precision_repairs_what_it_does_not(name, said):
     mix = (ACCEPTED_BY_FAKES | REFUSED_BY_FAKES)[name]
     judge(mix, lambda model: convert(model, fullgraph=True))
