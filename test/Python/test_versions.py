@@ -1,4 +1,4 @@
-"""A framework that is missing, too old or changed gets one line, as does a newer one."""
+"""A framework that is missing, too old or changed gets one line, as a newer does."""
 
 import os
 import sys
@@ -46,9 +46,9 @@ def supports(framework):
 def test_a_missing_framework(framework, has_folder, tmp_path):
     if has_folder:
         (tmp_path / framework.module).mkdir()
-    assert fail(tmp_path, "-c", IMPORT.format(framework.module)) == [
-        f"ModuleNotFoundError: {framework.title} is not installed; {supports(framework)}"
-    ]
+    (line,) = fail(tmp_path, "-c", IMPORT.format(framework.module))
+    missing = f"{framework.title} is not installed"
+    assert line == f"ModuleNotFoundError: {missing}; {supports(framework)}"
 
 
 @each_framework

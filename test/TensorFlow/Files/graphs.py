@@ -1,6 +1,7 @@
 """Makes TensorFlow graphs, runs the tools on them, and judges with TensorFlow."""
 
 import filecmp
+import functools
 import json
 import subprocess
 from pathlib import Path
@@ -71,7 +72,10 @@ class Case:
         self.outputs = [f"y{i}" for i in range(len(names)) if f"y{i}" in names]
         self.flags = ["--outputs", ",".join(self.outputs)]
         Path("in.pb").write_bytes(graph.SerializeToString())
-        self.want = self.run(graph)
+
+    @functools.cached_property
+    def want(self):
+        return self.run(self.graph)
 
     def run(self, graph):
         """Run it as it is written, with none of TensorFlow's own rewrites."""

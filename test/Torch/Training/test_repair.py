@@ -227,6 +227,7 @@ def test_mixed_precision_repairs_what_it_does_not(name, said):
     assert __file__ in repair and not said("unconverted")
 
 
+@needs_newest
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_recurrent_layer_that_was_halved_still_takes_low_inputs(packed, said):
     def body(self, x):
