@@ -7,6 +7,7 @@ import amp_opt.tensorflow
 import pytest
 import tensorflow as tf
 from amp_opt.tensorflow import _summary
+from garbage import seldom_collected  # noqa: F401
 from keras_versions import KERASES
 
 sys.path.append(str(Path(__file__).parents[3] / "examples/tensorflow"))

@@ -6,6 +6,7 @@ import os
 import pytest
 import torch
 from amp_opt.torch import _summary
+from garbage import seldom_collected  # noqa: F401
 from torch._inductor import config
 
 # pytest listens to each logger that does not propagate, and if this one has a listener

@@ -1,5 +1,10 @@
 """Pins the private parts of PyTorch whose change would otherwise go unnoticed."""
 
+import importlib
+import sys
+
+import amp_opt
+import pytest
 import torch
 from amp_opt._versions import PYTORCH, release
 from amp_opt.torch import _archive, _internals
@@ -18,6 +23,15 @@ def test_the_archive_has_pytorchs_codes():
         PYTORCH.newest
     )
     assert schema.SCHEMA_VERSION[0] == 8
+
+
+def test_a_part_that_has_moved_is_named_on_import(monkeypatch):
+    monkeypatch.delattr(torch._C, "_get_function_stack_at")
+    for name in [name for name in sys.modules if name.startswith("amp_opt.torch")]:
+        monkeypatch.delitem(sys.modules, name)
+    line = r"^PyTorch 2\S+ lacks .*_get_function_stack_at.*supports PyTorch 2.* to 2.*$"
+    with pytest.raises(amp_opt.VersionError, match=line):
+        importlib.import_module("amp_opt.torch")
 
 
 def test_an_open_autocast_block_is_seen_even_when_disabled():
