@@ -10,3 +10,5 @@ def seldom_collected():
     """A framework's modules never become garbage, and a trace makes many objects."""
     gc.freeze()
     gc.set_threshold(50_000)
+    yield
+    gc.unfreeze()

@@ -43,10 +43,15 @@ def trace_any(function, shape, rank_is_known=True):
     concrete = tf.function(lambda x: name_outputs(function(x))).get_concrete_function(
         *specs
     )
+    return Case(concrete.graph.as_graph_def(), [x])
+
+
+def runs_in_tensorflow(case):
     try:
-        return Case(concrete.graph.as_graph_def(), [x])
+        case.run(case.graph)
     except tf.errors.OpError:
-        return None
+        return False
+    return True
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -54,7 +59,7 @@ def test_the_verdict_is_tensorflows(name):
     function, shapes = CASES[name]
     verdicts = {}
     for shape in shapes:
-        verdicts[shape] = trace_any(function, shape) is not None
+        verdicts[shape] = runs_in_tensorflow(trace_any(function, shape))
         flag = "--input-shape=x0=" + "x".join(map(str, shape))
         done = subprocess.run(
             ["amp-opt", "in.pb", "--check-only", flag], capture_output=True
