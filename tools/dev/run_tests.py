@@ -32,7 +32,7 @@ FIRST_TIER = [
     "test/Examples",
     "test/Docs",
 ]
-# Each with the environment that it runs in.
+# Each with the environment that it runs in. "@" names a file that lists tests.
 SECOND_TIER = {
     "test/Models": "frameworks",
     "test/Kit": "frameworks",
@@ -40,6 +40,8 @@ SECOND_TIER = {
     "test/Races": "toolchain",
     "test/Docs/with_torch.py": "frameworks",
     "test/Docs/with_tensorflow.py": "tensorflow",
+    "@test/TensorFlow/oldest.txt": "oldest",
+    "@test/Torch/oldest.txt": "oldest",
     "test/TensorFlow/test_import_order.py": "tensorflow",
     "test/TensorFlow/Files": "tensorflow",
     "test/TensorFlow/Training": "tensorflow",

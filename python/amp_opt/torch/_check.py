@@ -2,11 +2,9 @@
 
 import contextlib
 import inspect
-import tempfile
 import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +12,8 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 import amp_opt
+from amp_opt._temporary import run_on_file
+from amp_opt.torch import _internals
 from amp_opt.torch._archive import Archive
 from amp_opt.torch._check_recorder import Recorder
 from amp_opt.torch._check_refusals import run_stand_in
@@ -62,9 +62,7 @@ def _op_by_op(recorder: Recorder, gradients: bool) -> Iterator[None]:
         stack.enter_context(nn.modules.module.register_module_forward_pre_hook(adopt))
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         # The fast path makes a whole transformer layer one op, which hides its shapes.
-        mha = torch.backends.mha
-        stack.callback(mha.set_fastpath_enabled, mha.get_fastpath_enabled())
-        mha.set_fastpath_enabled(False)
+        stack.enter_context(_internals.without_fused_layers())
         stack.enter_context(torch.set_grad_enabled(gradients))
         if not gradients:
             # It is autograd that takes `linear` or `batch_norm` apart, and those test
@@ -104,23 +102,6 @@ def _record(
         return recorder.finish(failure), failure, recorder.explains(failure)
 
 
-def _check_archive(archive: Archive, name: str) -> amp_opt.Report:
-    with tempfile.TemporaryDirectory(prefix="amp-opt-") as folder:
-        path = Path(folder, "graph.pt2")
-        archive.write(path)
-
-        def rename(report: amp_opt.Report) -> amp_opt.Report:
-            text = report.text.replace(str(path), name)
-            return amp_opt.Report(report.json | {"model": name}, text)
-
-        try:
-            return rename(amp_opt.check(path))
-        except amp_opt.Error as error:
-            error.args = (str(error).replace(str(path), name),)
-            error.report = error.report and rename(error.report)
-            raise
-
-
 def check(model: Any, /, *inputs: Any, **keywords: Any) -> amp_opt.Report:
     """Check the shapes of `model(*inputs, **keywords)`, even if that call raises.
 
@@ -142,7 +123,7 @@ def check(model: Any, /, *inputs: Any, **keywords: Any) -> amp_opt.Report:
         raise failure
     name = getattr(model, "__name__", type(model).__name__)
     try:
-        report = _check_archive(archive, name)
+        report = run_on_file(name, ".pt2", archive.write, amp_opt.check)
     except amp_opt.Error as error:
         # With no report, it is the tool that could not run.
         if failure is None or isinstance(error, amp_opt.ShapeError) or not error.report:

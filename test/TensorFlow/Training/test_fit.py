@@ -2,11 +2,11 @@
 
 import warnings
 
-import keras as keras3
 import numpy as np
 import pytest
 import tensorflow as tf
 from amp_opt.tensorflow import enable, loss_scale, mixed_precision
+from keras_versions import keras2, keras3
 from tiny_models import (
     HUGE_Y,
     X,
@@ -33,7 +33,7 @@ def fit(model, y=Y, batch_size=8):
 
 def scale_of(model):
     optimizer = model.optimizer
-    is_keras3 = isinstance(model, keras3.Model)
+    is_keras3 = not isinstance(model, keras2.Model)
     return float(
         (optimizer.dynamic_scale if is_keras3 else optimizer.loss_scale).numpy()
     )
@@ -147,6 +147,15 @@ def test_a_recurrent_model(keras):
         return update_of(model, lambda: prepare(model).train_on_batch(tokens, Y))
 
     assert_low_and_close(update(mixed_precision), update(lambda model: model))
+
+
+def test_a_layer_norm_in_inference(keras):
+    layers = [keras.layers.Dense(4), keras.layers.LayerNormalization()]
+    model = keras.Sequential([keras.Input((2, 4)), *layers, keras.layers.Dense(2)])
+    rows = X.reshape(4, 2, 4)
+    assert_low_and_close(
+        mixed_precision(model).predict(rows, 3, verbose=0), model(rows)
+    )
 
 
 def test_saving_and_loading(keras, tmp_path):

@@ -1,6 +1,12 @@
 """Pins the private parts of PyTorch whose change would otherwise go unnoticed."""
 
+import importlib
+import sys
+
+import amp_opt
+import pytest
 import torch
+from amp_opt._versions import PYTORCH, release
 from amp_opt.torch import _archive, _internals
 from judging import Net, compile_bare
 from torch._export.serde import schema
@@ -10,8 +16,22 @@ X = torch.randn(8, 16, generator=torch.Generator().manual_seed(0))
 
 
 def test_the_archive_has_pytorchs_codes():
-    assert {c: d for d, c in _TORCH_TO_SERIALIZE_DTYPE.items()} == _archive.DTYPES
+    theirs = {code: dtype for dtype, code in _TORCH_TO_SERIALIZE_DTYPE.items()}
+    # An older PyTorch has fewer.
+    assert theirs.items() <= _archive.DTYPES.items()
+    assert theirs == _archive.DTYPES or release(torch.__version__) < release(
+        PYTORCH.newest
+    )
     assert schema.SCHEMA_VERSION[0] == 8
+
+
+def test_a_part_that_has_moved_is_named_on_import(monkeypatch):
+    monkeypatch.delattr(torch._C, "_get_function_stack_at")
+    for name in [name for name in sys.modules if name.startswith("amp_opt.torch")]:
+        monkeypatch.delitem(sys.modules, name)
+    line = r"^PyTorch 2\S+ lacks .*_get_function_stack_at.*supports PyTorch 2.* to 2.*$"
+    with pytest.raises(amp_opt.VersionError, match=line):
+        importlib.import_module("amp_opt.torch")
 
 
 def test_an_open_autocast_block_is_seen_even_when_disabled():
