@@ -66,6 +66,11 @@ Expected<Plan> readPlan(const std::filesystem::path &folder) {
   AMP_TRY(loadConstants(folder / kWeightsFile, parsed->constants, plan));
   AMP_TRY(verify(plan).within("cannot load '" + folder.string() + "'"));
   AMP_TRY(checkPorts(plan).within("cannot load '" + folder.string() + "'"));
+  // These come last, since any other cause says more.
+  if (parsed->isAltered)
+    return Status::error(
+        "cannot read '" + jsonPath.string() +
+        "': it is damaged: its fields do not give its checksum");
   if (parsed->checksums)
     AMP_TRY(checkContents(plan, *parsed->checksums, folder));
   return std::move(plan);

@@ -232,6 +232,32 @@ Status fromJson(const Json &json, T &value) {
   return {};
 }
 
+int64_t extendCrc(int64_t crc, const void *bytes, size_t size) {
+  return static_cast<int64_t>(
+      crc32_z(crc, static_cast<const Bytef *>(bytes), size));
+}
+
+bool nestsDeeper(const Json &json, int levels) {
+  return json.is_structured() &&
+         (levels == 0 ||
+          std::any_of(json.begin(), json.end(), [&](const Json &item) {
+            return nestsDeeper(item, levels - 1);
+          }));
+}
+
+/// Of the fields but "crc32", without their layout.
+int64_t sumFields(const Json &json) {
+  int64_t crc = 0;
+  for (const auto &[name, value] : json.items())
+    if (name != "crc32") {
+      // A model's names need not be valid UTF-8.
+      std::string text =
+          name + value.dump(-1, ' ', false, Json::error_handler_t::replace);
+      crc = extendCrc(crc, text.data(), text.size());
+    }
+  return crc;
+}
+
 Expected<ParsedPlan> readPlan(const Json &json) {
   std::string format;
   if (!readField(json, "format", format).ok() || format != kFormat)
@@ -259,13 +285,12 @@ Expected<ParsedPlan> readPlan(const Json &json) {
     Checksums &sums = parsed.checksums.emplace();
     AMP_TRY(readField(json["crc32"], "kernels", sums.kernels).within("crc32"));
     AMP_TRY(readField(json["crc32"], "weights", sums.weights).within("crc32"));
+    int64_t fields = 0;
+    AMP_TRY(readField(json["crc32"], "fields", fields).within("crc32"));
+    // Printing recurses, and no saved plan is that deep.
+    parsed.isAltered = nestsDeeper(json, 32) || fields != sumFields(json);
   }
   return parsed;
-}
-
-int64_t extendCrc(int64_t crc, const void *bytes, size_t size) {
-  return static_cast<int64_t>(
-      crc32_z(crc, static_cast<const Bytef *>(bytes), size));
 }
 
 } // namespace
@@ -284,7 +309,9 @@ std::string printPlanJson(const Plan &plan) {
   json["format"] = kFormat;
   json["version"] = kVersion;
   Checksums sums = Checksums::of(plan);
-  json["crc32"] = {{"kernels", sums.kernels}, {"weights", sums.weights}};
+  json["crc32"] = {{"fields", sumFields(json)},
+                   {"kernels", sums.kernels},
+                   {"weights", sums.weights}};
   // A model's names need not be valid UTF-8.
   return json.dump(1, ' ', /*ensure_ascii=*/false,
                    Json::error_handler_t::replace) +

@@ -20,6 +20,8 @@ struct ParsedPlan {
   std::vector<BufferId> constants;
   /// A plan need not have them.
   std::optional<Checksums> checksums;
+  /// The fields are not those that were saved.
+  bool isAltered = false;
 };
 
 /// Checks the version and the form. It does not verify the plan.

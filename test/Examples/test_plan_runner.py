@@ -54,6 +54,14 @@ def halve(data):
     return data[: len(data) // 2]
 
 
+def rescale(data):
+    return data.replace(b'"alpha": 1.0', b'"alpha": 3.0')
+
+
+def deepen(data):
+    return b'{"x":' + b"[" * 10**6 + b"]" * 10**6 + b"," + data[1:]
+
+
 def renumber(data):
     return json.dumps(json.loads(data) | {"version": 2}).encode()
 
@@ -65,6 +73,8 @@ def renumber(data):
         ("weights.safetensors", halve, "truncated"),
         ("kernels.ptx", flip, "checksum"),
         ("kernels.ptx", halve, "checksum"),
+        ("plan.json", rescale, "checksum"),
+        ("plan.json", deepen, "checksum"),
         ("plan.json", halve, "parse error"),
         ("plan.json", renumber, "reads version 1; upgrade amp-opt"),
     ],

@@ -165,6 +165,7 @@ TEST_F(PlanFiles, CostsAreKeptButMayBeAbsent) {
   Json json = Json::parse(readBytes(jsonPath));
   for (Json &step : json["steps"])
     ASSERT_EQ(step.erase("bytes") + step.erase("flops"), 2U);
+  json.erase("crc32");
   writeBytes(jsonPath, json.dump());
   loaded = loadPlan(folder.path);
   ASSERT_THAT(loaded.status(), succeeds());
