@@ -191,6 +191,8 @@ def test_what_the_tool_refuses(compare, model, output, options, flags):
         ("", None, None, "no model is given"),
         ("mlp.onnx", "", None, "-o needs a file name"),
         ("mlp.onnx", None, "", "the options must be a JSON object"),
+        ("mlp.onnx", None, '{"dtype":"bf16",}', "not JSON at byte 17"),
+        ("mlp.onnx", None, '{"deny":"A","deny":"B"}', "'deny' is given twice"),
         ("mlp.onnx", None, "[]", "the options must be a JSON object"),
         ("mlp.onnx", None, {"low-io": "x"}, "there is no option 'low-io'"),
         ("mlp.onnx", None, {"report": "a\0b"}, "holds a null character"),

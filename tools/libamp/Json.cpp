@@ -1,6 +1,7 @@
 #include "Json.h"
 
 #include "Reply.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <nlohmann/json.hpp>
 
@@ -85,7 +86,13 @@ struct Option {
 static Json parseOptions(llvm::StringRef json) {
   // Copying and printing a value recurse.
   static constexpr int kDeepest = 16;
-  auto inspect = [](int depth, Json::parse_event_t, const Json &parsed) {
+  llvm::StringSet<> names;
+  auto inspect = [&](int depth, Json::parse_event_t event, const Json &parsed) {
+    if (depth == 1 && event == Json::parse_event_t::key) {
+      const auto &name = parsed.get_ref<const std::string &>();
+      require(names.insert(name).second,
+              "the option '" + name + "' is given twice");
+    }
     require(depth <= kDeepest, "the options are nested too deeply");
     // The system would take it for the end of a path.
     require(!parsed.is_string() || parsed.get_ref<const std::string &>().find(
@@ -93,8 +100,17 @@ static Json parseOptions(llvm::StringRef json) {
             "a string in the options holds a null character");
     return true;
   };
-  Json members = Json::parse(json, inspect, /*allow_exceptions=*/false);
-  require(members.is_object(), "the options must be a JSON object");
+  const std::string wanted = "the options must be a JSON object";
+  Json members;
+  try {
+    members = Json::parse(json, inspect);
+  } catch (const Json::parse_error &problem) {
+    require(false, wanted + ", but are not JSON at byte " +
+                       std::to_string(problem.byte));
+  } catch (const Json::out_of_range &) {
+    require(false, "a number in the options is too large");
+  }
+  require(members.is_object(), wanted);
   return members;
 }
 
