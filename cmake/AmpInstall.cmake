@@ -23,15 +23,24 @@ endfunction()
 set_target_properties(amp-opt amp-run PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 set_target_properties(amp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
-# The toolchain's linker, behind another compiler, would check libamp.so's own libraries against
-# an older libstdc++ than they load.
-target_link_options(amp INTERFACE $<INSTALL_INTERFACE:LINKER:--allow-shlib-undefined>)
-
 amp_export(tools amp amp-opt amp-run)
 amp_export(runtime AmpRuntime)
 amp_export(passes AmpDialect AmpAnalysis AmpUpstream AmpPasses AmpPlugin)
 amp_export(driver AmpEdits AmpImport AmpNumPy AmpOnnx AmpTensorFlowSchema AmpTensorFlow AmpTorch
   AmpCodegen AmpDriver)
+
+# With the toolchain, the tools and libamp.so are then replaced by the wheel's copies, whose
+# libraries cannot clash with a host's.
+get_filename_component(_amp_toolchain ${LLVM_TOOLS_BINARY_DIR} DIRECTORY)
+if(EXISTS ${_amp_toolchain}/conda-meta AND EXISTS ${_amp_toolchain}/bin/patchelf)
+  install(CODE "
+    set(root \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
+    execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${CMAKE_COMMAND}\" -E env
+      \"AMP_TOOLCHAIN=${_amp_toolchain}\" \"AMP_BUILD_DIR=${PROJECT_BINARY_DIR}\"
+      --modify \"PATH=path_list_prepend:${_amp_toolchain}/bin\"
+      \"${_amp_toolchain}/bin/python\" \"${PROJECT_SOURCE_DIR}/tools/wheel/stage.py\"
+      \"\${root}\" \"\${root}/share/licenses/amp-opt\")")
+endif()
 
 install(DIRECTORY include/amp include/amp-c DESTINATION include
   FILES_MATCHING PATTERN *.h PATTERN *.td)

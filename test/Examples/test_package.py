@@ -1,10 +1,12 @@
 """The CMake package itself: its components, its headers and its version."""
 
 import os
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from harness import tool
+from harness import noise, tool
 
 TOOLCHAIN = os.environ["AMP_TOOLCHAIN"]
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/classifier.onnx"
@@ -45,6 +47,41 @@ def test_a_program_links_the_driver(prefix, tmp_path):
     tool(tmp_path / "build/user", EXAMPLE, tmp_path / "got.onnx", env={})
     tool(prefix / "bin/amp-opt", EXAMPLE, "-o", tmp_path / "want.onnx", env={})
     assert (tmp_path / "got.onnx").read_bytes() == (tmp_path / "want.onnx").read_bytes()
+
+
+HOST = """
+#include <amp-c/Amp.h>
+#include <iostream>
+
+// Stands for a protobuf, a libzip and a oneDNN of other versions.
+extern "C" {
+void zip_open() { __builtin_trap(); }
+void dnnl_engine_create() { __builtin_trap(); }
+void _ZN6google8protobuf14DescriptorPool24InternalAddGeneratedFileEPKvi() {
+  __builtin_trap();
+}
+}
+
+int main(int, char **argv) {
+  const AmpReply *reply = ampConvert(argv[1], nullptr, R"({"verify": "in.npz"})");
+  std::cout << reply->diagnostics << 1.5;
+  return reply->status;
+}
+"""
+
+
+def test_a_host_keeps_its_own_compiler_and_libraries(prefix, tmp_path):
+    compiler = shutil.which("g++", path=os.defpath)
+    if not compiler:
+        pytest.skip("the system has no g++")
+    (tmp_path / "host.cpp").write_text(HOST)
+    np.savez(tmp_path / "in.npz", image=noise(1, 3, 32, 32))
+    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
+    bare = {"cwd": tmp_path, "env": {"PATH": os.defpath}}
+    tool(compiler, "host.cpp", "-rdynamic", *flags, "-lamp", **bare)
+    said = tool("./a.out", EXAMPLE, **bare).stdout
+    assert "within the tolerance" in said and said.endswith("1.5")
+    assert TOOLCHAIN not in tool("ldd", "a.out", **bare).stdout
 
 
 @pytest.mark.parametrize(

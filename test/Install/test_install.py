@@ -132,6 +132,8 @@ def test_each_bundled_library_has_a_licence(package):
         "libstdcxx/RUNTIME.LIBRARY.EXCEPTION": "Eligible",
         "llvmdev/LICENSE.TXT": "LLVM Exceptions",
         "llvmdev/ConvertUTF.txt": "Unicode, Inc.",
+        "llvmdev/regex.txt": "Neither the name of the University",
+        "libprotobuf/utf8_range.txt": "WITHOUT WARRANTY",
         "onednn/THIRD-PARTY-PROGRAMS": "XByak",
         "cuda-nvvm-tools/LICENSE": "libdevice.10.bc",
     }.items():

@@ -12,7 +12,7 @@ async def create(specification: Path, prefix: Path) -> None:
     """Solve the environment file and install it at `prefix`."""
     environment = yaml.safe_load(specification.read_text())
     records = await rattler.solve(
-        environment["channels"],
+        [name for name in environment["channels"] if name != "nodefaults"],
         environment["dependencies"],
         virtual_packages=rattler.VirtualPackage.detect(),
     )

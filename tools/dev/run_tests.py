@@ -17,20 +17,21 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["AMP_BUILD_DIR"])
 # A suite of the second tier holds several gigabytes.
 MOST_AT_ONCE = 2
+# The longer suites stand later, in both tiers.
 FIRST_TIER = [
-    "test/Onnx",
-    "test/Shapes",
-    "test/Graphs",
-    "test/Tools",
-    "test/Upstream",
-    "test/Python",
-    "test/Reports",
-    "test/Backends",
     "test/Bench",
-    "test/Fuzz",
-    "test/CApi",
-    "test/Examples",
     "test/Docs",
+    "test/Graphs",
+    "test/Fuzz",
+    "test/Upstream",
+    "test/CApi",
+    "test/Reports",
+    "test/Python",
+    "test/Tools",
+    "test/Examples",
+    "test/Shapes",
+    "test/Backends",
+    "test/Onnx",
 ]
 # Each with the environment that it runs in. "@" names a file that lists tests.
 SECOND_TIER = {

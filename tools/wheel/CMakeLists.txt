@@ -9,7 +9,11 @@ endif()
 
 get_filename_component(root ../.. ABSOLUTE)
 set(AMP_BUILD_DIR "${root}/build" CACHE PATH "Where the tools are built")
-set(dev ${CMAKE_COMMAND} -E env "AMP_BUILD_DIR=${AMP_BUILD_DIR}"
+# An active conda environment sets these, and the wheel would then take its libraries or flags.
+set(cleared CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH
+  CMAKE_PREFIX_PATH CMAKE_TOOLCHAIN_FILE CMAKE_BUILD_TYPE)
+list(TRANSFORM cleared PREPEND --unset=)
+set(dev ${CMAKE_COMMAND} -E env ${cleared} "AMP_BUILD_DIR=${AMP_BUILD_DIR}"
   "AMP_RATTLER_PYTHON=${Python_EXECUTABLE}" bash "${root}/dev")
 set(staged "${PROJECT_BINARY_DIR}/staged")
 

@@ -1,9 +1,8 @@
 """Copies the tools with their libraries, so that they run on any Linux with glibc.
 
 The copies load into a process that has a libstdc++, protobuf or oneDNN of its own, so
-each library gets a private name. That is not enough for libstdc++: the loader merges
-some symbols of its two copies, and their locales then corrupt each other. So its
-symbols get private names too.
+each library gets a private name. So do its symbols: the loader would otherwise take the
+host's protobuf for ours, and merge the state of two libstdc++'s locales.
 """
 
 import os
@@ -18,6 +17,9 @@ TOOLS = ("amp-opt", "amp-run")
 OLDEST_GLIBC = (2, 34)
 GLIBC = re.compile(r"(ld-linux.*|lib(c|m|mvec|dl|rt|pthread|util|resolv))\.so\.\d+")
 NOWHERE = b"/nonexistent"
+# These keep their symbols: a process is better off with one unwinder and one OpenMP.
+SHARED = re.compile(r"lib(amp|gcc_s|gomp)\.so")
+LINKERS = {"_init", "_fini", "_end", "_edata", "__bss_start"}
 NVIDIA = re.compile(r"lib(cuda|cublas|cudnn|nvrtc)")
 
 
@@ -48,12 +50,13 @@ def _make_private(name: str) -> str:
     return name if name == "libamp.so" else name.replace("lib", "libamp-", 1)
 
 
-def _list_private_symbols(libstdcxx: Path) -> str:
+def _list_private_symbols(libraries: dict[str, Path]) -> str:
     """Old and new names, a pair to a line."""
-    listing = _run("llvm-nm", "--dynamic", "--defined-only", "-j", libstdcxx)
-    names = {line.partition("@")[0] for line in listing.splitlines()}
-    # The rest name its versions.
-    return "".join(f"{name} {name}.amp\n" for name in sorted(names) if name[0] == "_")
+    files = [path for name, path in libraries.items() if not SHARED.match(name)]
+    listing = _run("llvm-nm", "--dynamic", "--defined-only", *files)
+    # Those of type A name versions.
+    names = set(re.findall(r"(?m)^\w+ [^A] ([^@\s]+)", listing)) - LINKERS
+    return "".join(f"{name} {name}.amp\n" for name in sorted(names))
 
 
 def _forget_folders(file: Path) -> None:
@@ -69,8 +72,9 @@ def _forget_folders(file: Path) -> None:
 
 def _copy(source: Path, target: Path, symbols: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
+    # A program may have the old one open.
+    target.unlink(missing_ok=True)
     _run("llvm-strip", "--strip-unneeded", source, "-o", target)
-
     _run("patchelf", "--rename-dynamic-symbols", symbols, target)
     flags = ["--set-rpath", "$ORIGIN/../lib"]
     if target.parent.name == "lib":
@@ -97,7 +101,7 @@ def bundle_tools(build: Path, root: Path) -> list[Path]:
     copies |= {root / "bin" / program.name: program for program in programs}
     with tempfile.TemporaryDirectory() as scratch:
         symbols = Path(scratch, "symbols")
-        symbols.write_text(_list_private_symbols(libraries["libstdc++.so.6"]))
+        symbols.write_text(_list_private_symbols(libraries))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda to: _copy(copies[to], to, symbols), copies))
 

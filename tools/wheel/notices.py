@@ -18,18 +18,32 @@ LINKED = {
 # Others' code within those, which has its terms at the top of a header.
 HEADERS = {"llvmdev": ["llvm/Support/ConvertUTF.h", "llvm/Support/xxhash.h"]}
 
+# Others' code whose package lacks its terms: the file to write, whose it is, and another
+# package's licence, which has the same terms from those words on.
+BORROWED = [
+    (
+        "llvmdev/regex.txt",
+        "LLVM's regular expressions derive from software by Henry Spencer.\n"
+        "Copyright 1992, 1993, 1994 Henry Spencer.\n"
+        "Copyright 1992, 1993, 1994 The Regents of the University of California.",
+        "libedit",
+        "Redistribution and use",
+    ),
+    (
+        "libprotobuf/utf8_range.txt",
+        "Copyright 2019 Yibo Cai.\nCopyright 2022 Google LLC.",
+        "nlohmann_json",
+        "Permission is hereby",
+    ),
+]
+
 PREFACE = """\
 This copy of amp-opt includes the software below, as conda-forge builds it. The folder
-of each package's name holds its licence. The shared libraries are changed only in
-their names, their search paths and the names of libstdc++'s symbols.
+of each package's name holds its licences. The shared libraries are stripped, and their
+names, their symbols' names and the paths within them are changed.
 
 The source of GCC's libraries is the GCC release of that version, from the GNU project,
 with the recipe in conda-forge's ctng-compilers-feedstock.
-
-LLVM includes a regular expression library, copyright 1992-1994 Henry Spencer and 1994
-The Regents of the University of California, under the BSD terms of its file
-llvm/lib/Support/COPYRIGHT.regex. Protocol Buffers includes utf8_range, copyright 2019
-Yibo Cai and 2022 Google LLC, under the MIT licence.
 
 """
 
@@ -79,4 +93,7 @@ def write_notices(libraries: list[Path], toolchain: Path, folder: Path) -> None:
             (folder / name / f"{Path(header).stem}.txt").write_text(text)
         title = f"{name} {package['version']}: {package['license']}"
         entries.append(f"{title}\n    {', '.join(sorted(parts))}\n")
+    for written, holders, source, start in BORROWED:
+        text = _list_licences(packages[source], toolchain)[0].read_text()
+        (folder / written).write_text(f"{holders}\n\n{text[text.index(start) :]}")
     (folder / "NOTICE").write_text(PREFACE + "".join(entries))

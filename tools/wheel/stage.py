@@ -1,4 +1,4 @@
-"""Puts the native half of the wheel into the package, and its notices beside it."""
+"""Puts the tools and their libraries into one folder, and their notices into another."""
 
 import os
 import sys
