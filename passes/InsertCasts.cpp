@@ -29,12 +29,35 @@ static LogicalResult readMark(Operation *op, const TypeGraph &graph,
   return success();
 }
 
+/// Another dialect's constants may share a resource, as two entry points share
+/// their weights, and each has been narrowed by itself.
+static void shareResources(ModuleOp module) {
+  DenseMap<std::pair<Type, ArrayRef<char>>, ElementsAttr> seen;
+  module.walk([&](PrecisionOpInterface op) {
+    if (!getDescriber(op) || !isConstant(op))
+      return;
+    auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(
+        getAnyConstant(op->getResult(0)));
+    if (resource && isLow(resource.getType().getElementType()))
+      op.setPayload(
+          seen.try_emplace({resource.getType(), resource.getData()}, resource)
+              .first->second);
+  });
+}
+
 namespace {
 struct InsertCastsPass : FunctionPass<InsertCastsPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(InsertCastsPass)
   static constexpr StringLiteral kArgument = "amp-insert-casts";
   static constexpr StringLiteral kDescription =
       "Give ops the types that they are marked with";
+
+  void runOnOperation() override {
+    metOutsideOps = false;
+    FunctionPass::runOnOperation();
+    if (metOutsideOps)
+      shareResources(getOperation());
+  }
 
   LogicalResult run(func::FuncOp function) {
     KeptAnalyses &kept = keep(function);
@@ -50,6 +73,7 @@ struct InsertCastsPass : FunctionPass<InsertCastsPass> {
             .wasInterrupted())
       return failure();
     applyTypes(function, graph, types, ExistingCasts::PlaceAfresh);
+    metOutsideOps |= hasOutsideOps;
     kept.graph.reset();
     kept.sizes = std::move(kept.shapes);
     // Another dialect adapts its ops in ways that the sizes do not follow.
@@ -59,6 +83,8 @@ struct InsertCastsPass : FunctionPass<InsertCastsPass> {
       kept.sizes->adoptCastsAndConstants();
     return success();
   }
+
+  bool metOutsideOps = false;
 };
 } // namespace
 

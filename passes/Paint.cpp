@@ -1,7 +1,9 @@
 #include "Rewriting.h"
 #include "amp/Analysis/Painting.h"
+#include "amp/Dialect/Likeness.h"
 #include "amp/Dialect/Names.h"
 #include "amp/Passes/BriefPipeline.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace amp;
@@ -54,6 +56,39 @@ static void breakCycles(func::FuncOp function, PaintLog &log) {
   });
 }
 
+/// Says why another dialect's ops are left alone, where no op's reason can.
+static void warnOfUnreached(ModuleOp module) {
+  auto isBuffer = [](Type type) {
+    return isa<BaseMemRefType>(type) && isMixable(getElementTypeOrSelf(type));
+  };
+  Operation *outside = nullptr, *onBuffers = nullptr;
+  bool hasTensors = false;
+  SmallVector<func::FuncOp> functions = getFunctions(module);
+  DenseSet<Operation *> reached(functions.begin(), functions.end());
+  module.walk([&](Operation *op) {
+    if (!getDescriber(op))
+      return;
+    if (reached.contains(op->getParentOfType<func::FuncOp>())) {
+      hasTensors |= isDescribed(op);
+      if (!onBuffers && llvm::any_of(op->getOperandTypes(), isBuffer))
+        onBuffers = op;
+    } else if (!outside && isLike<ConvOp, GemmOp, MatmulOp>(op)) {
+      outside = op;
+    }
+  });
+  if (outside)
+    (emitWarning(outside->getLoc())
+     << outside->getName()
+     << " keeps its types, since it is not in a func.func of a module")
+            .attachNote()
+        << "help: convert before the functions are rewritten";
+  if (onBuffers && !hasTensors)
+    (emitWarning(onBuffers->getLoc())
+     << onBuffers->getName() << " keeps its types, since it works on buffers")
+            .attachNote()
+        << "help: convert before bufferization";
+}
+
 namespace {
 struct PaintPass : FunctionPass<PaintPass> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PaintPass)
@@ -94,6 +129,7 @@ struct PaintPass : FunctionPass<PaintPass> {
       return signalPassFailure();
     }
     Policy(options, &getContext()).warnOfUnmatched(getOperation());
+    warnOfUnreached(getOperation());
     estimate = {.sm = sm};
     FunctionPass::runOnOperation();
     if (log && !estimate.gpu.empty())

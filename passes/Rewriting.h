@@ -1,6 +1,7 @@
 // What the passes share.
 #pragma once
 
+#include "amp/Dialect/Functions.h"
 #include "amp/Passes/KeptAnalyses.h"
 #include "amp/Passes/Passes.h"
 
@@ -22,10 +23,8 @@ struct FunctionPass
     addPassDependencies(registry);
   }
   void runOnOperation() override {
-    for (auto function :
-         this->getOperation().template getOps<mlir::func::FuncOp>())
-      if (!function.isExternal() &&
-          mlir::failed(static_cast<Derived *>(this)->run(function)))
+    for (mlir::func::FuncOp function : getFunctions(this->getOperation()))
+      if (mlir::failed(static_cast<Derived *>(this)->run(function)))
         this->signalPassFailure();
   }
   /// A pass that calls this must leave the result true.

@@ -2,6 +2,7 @@
 
 #include "amp/Analysis/Costs.h"
 #include "amp/Dialect/Constants.h"
+#include "amp/Dialect/Functions.h"
 #include "amp/Dialect/Likeness.h"
 #include "amp/Dialect/Names.h"
 
@@ -52,7 +53,7 @@ int64_t amp::countWeightBytes(func::FuncOp function) {
 
 Summary amp::summarize(ModuleOp module) {
   Summary summary;
-  for (auto function : module.getOps<func::FuncOp>()) {
+  for (func::FuncOp function : getFunctions(module)) {
     summary.weightBytes += countWeightBytes(function);
     ShapeAnalysis shapes(function);
     function.walk([&](Operation *op) {

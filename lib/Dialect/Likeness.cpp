@@ -32,9 +32,15 @@ bool amp::isDescribed(Operation *op) {
 }
 
 bool amp::isCast(Operation *op) {
-  return isa<CastOp>(op) ||
-         (isFloatCast(op) && !getElementType(op->getOperand(0)).isF64() &&
-          !getElementType(op->getResult(0)).isF64());
+  if (isa<CastOp>(op))
+    return true;
+  if (!isFloatCast(op))
+    return false;
+  auto from = cast<TensorType>(op->getOperand(0).getType()),
+       to = cast<TensorType>(op->getResult(0).getType());
+  // One that also forgets or asserts a size cannot be left out.
+  return !from.getElementType().isF64() && !to.getElementType().isF64() &&
+         withElementType(from, to.getElementType()) == to;
 }
 
 bool amp::isFloatCast(Operation *op) {

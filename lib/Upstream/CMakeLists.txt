@@ -5,4 +5,5 @@ amp_mlir_library(AmpUpstream
   Scf.cpp
   Tensor.cpp
   Tosa.cpp
-  LINK AmpDialect MLIRLinalgDialect MLIRTosaDialect)
+  LINK AmpDialect MLIRComplexDialect MLIRIndexDialect MLIRLinalgDialect MLIRMLProgramDialect
+       MLIRTosaDialect)

@@ -99,7 +99,7 @@ void UpstreamExtension::attach(Dialect *dialect) {
       llvm::StringSwitch<decltype(&createTosaModel)>(dialect->getNamespace())
           .Case("arith", createArithModel)
           .Case("linalg", createLinalgModel)
-          .Case("scf", createScfModel)
+          .Cases("affine", "scf", createScfModel)
           .Case("tensor", createTensorModel)
           .Case("tosa", createTosaModel)
           .Default(nullptr);

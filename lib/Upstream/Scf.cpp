@@ -1,4 +1,5 @@
-// scf's conditionals and loops, so that the guards see a running sum.
+// The conditionals and loops of scf and affine, so that the guards see a
+// running sum.
 
 #include "Models.h"
 
@@ -30,7 +31,7 @@ Groups ScfModel::getTypeGroups(Operation *op) const {
   } else if (name == "for") {
     // The bounds and the step come first, as does the induction variable.
     for (auto [start, state, next, result] :
-         llvm::zip(op->getOpOperands().drop_front(3),
+         llvm::zip(op->getOpOperands().take_back(op->getNumResults()),
                    op->getRegion(0).getArguments().drop_front(),
                    getYielded(op, 0), op->getResults()))
       groups.append(groupFloats({&start, &next}, {state, result}));

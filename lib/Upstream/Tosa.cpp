@@ -188,6 +188,10 @@ Groups TosaModel::getTypeGroups(Operation *op) const {
   if (likeness == "amp.matmul")
     return groupAccumulating(op, op->getNumOperands());
   Groups groups = groupFloats(op);
+  // Upstream's lowering takes bf16 for an integer when it interpolates.
+  if (auto mode = op->getAttrOfType<StringAttr>("mode");
+      mode && mode == "BILINEAR" && !getElementType(op->getOperand(0)).isBF16())
+    groups.front().allowed &= ~kBF16;
   for (StringRef name : kLimits)
     if (auto limit = op->getAttrOfType<FloatAttr>(name);
         limit && !isOpenLimit(limit, name))

@@ -91,7 +91,9 @@ def run_original(name):
 
 
 @pytest.mark.parametrize("flags", ["f16", "bf16", "f16 --lists-only", "bf16 --allow *"])
-@pytest.mark.parametrize("name", ["tosa", "linalg", "lowered", "kept", "variety"])
+@pytest.mark.parametrize(
+    "name", ["tosa", "linalg", "lowered", "kept", "variety", "sums"]
+)
 def test_output_is_upstream_and_final(name, flags):
     converted = convert(read(name), *flags.split())
     generic = pipe(converted, "mlir-opt", "--mlir-print-op-generic")
@@ -174,3 +176,21 @@ def test_a_low_sum_does_stall():
 def test_a_matmul_may_give_more_than_f16_holds():
     results = run(convert(LONG_SUMS, "f16"), lambda shape: np.full(shape, 8))
     assert results["dot"] == results["matmul"] == 8192 * 64
+
+
+def test_functions_still_share_a_weight():
+    weight = np.arange(256, dtype="<f4")
+    function = """
+    func.func @NAME(%x: tensor<256xf32>, %start: tensor<f32>) -> tensor<f32> {
+      %w = arith.constant dense_resource<w> : tensor<256xf32>
+      %0 = linalg.dot ins(%x, %w : tensor<256xf32>, tensor<256xf32>)
+          outs(%start : tensor<f32>) -> tensor<f32>
+      return %0 : tensor<f32>
+    }
+    """
+    text = "".join(function.replace("NAME", name) for name in ("prefill", "decode"))
+    blob = f'w: "0x04000000{weight.tobytes().hex()}"'
+    text += "{-# dialect_resources: {builtin: {" + blob + "}} #-}"
+    converted = convert(text, "f16")
+    assert converted.count("dense_resource<w_f16>") == 2
+    assert converted.count(weight.astype("<f2").tobytes().hex().upper()) == 1

@@ -16,6 +16,14 @@ static constexpr double kLeastCount = 256;
 /// A contraction pools if its result is this much smaller than a factor.
 static constexpr double kPooling = 8;
 
+/// What another dialect's contraction adds its products to, or null.
+static Value getAddend(Operation *op) {
+  return op && getDescriber(op) && isContraction(op) &&
+                 getInputs(op).size() == 3
+             ? skipCasts(op->getOperand(2))
+             : nullptr;
+}
+
 /// A state that comes round through arithmetic alone gathers every trip's
 /// rounding, and stops growing once its terms are below its last digit.
 void HazardFinder::findRunningSum(Operation *op) {
@@ -34,12 +42,15 @@ void HazardFinder::findRunningSum(Operation *op) {
     for (size_t i = 0; i < before.size(); ++i) {
       Value value = before[i];
       Operation *producer = value.getDefiningOp();
+      Value addend = getAddend(producer);
       if (value == state ||
           !op->isAncestor(value.getParentRegion()->getParentOp()) ||
-          (producer && (isContraction(producer) || isNormalization(producer) ||
-                        isLike<SigmoidOp, SoftmaxOp, TanhOp>(producer))))
+          (producer && !addend &&
+           (isContraction(producer) || isNormalization(producer) ||
+            isLike<SigmoidOp, SoftmaxOp, TanhOp>(producer))))
         continue;
-      for (Value source : getFloatSources(value)) {
+      for (Value source :
+           addend ? SmallVector<Value>{addend} : getFloatSources(value)) {
         users[source].push_back(value);
         before.insert(source);
       }
@@ -48,15 +59,18 @@ void HazardFinder::findRunningSum(Operation *op) {
     cycle.insert(state);
     for (size_t i = 0; i < cycle.size(); ++i)
       cycle.insert_range(users.lookup(cycle[i]));
-    if (llvm::none_of(cycle, [](Value value) {
-          return isLike<AddOp, DivOp, MulOp, SubOp, SumOp>(
-              value.getDefiningOp());
+    bool hasArithmetic = llvm::any_of(cycle, [](Value value) {
+      return getDefiningLike<AddOp, DivOp, MulOp, SubOp, SumOp>(value);
+    });
+    if (!hasArithmetic && llvm::none_of(cycle, [](Value value) {
+          return getAddend(value.getDefiningOp());
         }))
       continue;
     Pattern pattern{HazardKind::Sum, op,
                     "it accumulates over the trips of " + describe(op)};
+    // A contraction in tiles is no larger than one that is whole.
     for (Value value : cycle)
-      keep(pattern, value, /*spreads=*/true);
+      keep(pattern, value, /*spreads=*/hasArithmetic);
   }
 }
 

@@ -1,12 +1,13 @@
 #include "Report/Census.h"
 
 #include "amp/Analysis/Summary.h"
+#include "amp/Dialect/Functions.h"
 
 using namespace mlir;
 using namespace amp;
 
 Census::Census(ModuleOp module) {
-  for (auto function : module.getOps<func::FuncOp>())
+  for (func::FuncOp function : getFunctions(module))
     weightBytes += countWeightBytes(function);
   module.walk([&](Operation *op) {
     ++ops;

@@ -1,6 +1,7 @@
 #include "Job.h"
 #include "amp/Analysis/Costs.h"
 #include "amp/Analysis/TypeGraph.h"
+#include "amp/Dialect/Functions.h"
 #include "amp/Dialect/Likeness.h"
 #include "amp/Dialect/Names.h"
 
@@ -252,9 +253,7 @@ Outcome amp::recordOutcome(const Job &job, const SizesByFunction &known) {
     outcome.summary.casts += classify(op) == Outcome::Kind::Cast;
   });
   outcome.nodes.reserve(count);
-  for (auto function : module.getOps<func::FuncOp>()) {
-    if (function.isExternal())
-      continue;
+  for (func::FuncOp function : getFunctions(module)) {
     outcome.summary.weightBytes += countWeightBytes(function);
     std::optional<ShapeAnalysis> own;
     const ShapeAnalysis &shapes =

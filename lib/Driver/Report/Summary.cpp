@@ -1,6 +1,7 @@
 // The lines that every conversion prints. One that had little effect says why.
 
 #include "Wording.h"
+#include "amp/Dialect/Likeness.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace amp;
@@ -296,7 +297,8 @@ std::vector<Note> NoteWriter::run() {
   noteGuards();
   noteTarget();
   if (low == "f16" && summary.lowOps && !converted &&
-      job.options.calibrate.empty() && job.options.verify.empty())
+      job.options.calibrate.empty() && job.options.verify.empty() &&
+      (job.source || !findOutsideOp(job.module.get())))
     notes.push_back({"only samples can show activations too large for f16; "
                      "see --calibrate and --verify"});
   return notes;
