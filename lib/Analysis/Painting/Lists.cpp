@@ -112,8 +112,10 @@ void amp::keepUnfitConstantsWide(Canvas &canvas, bool spreads) {
       continue;
     keep(id, unfit, canvas.getOp(id));
     bool isAlone = node.producers.empty() && !node.fixedProducers;
-    if (isAlone || (overflows && !picksExtremes(canvas.getOp(id))))
-      carriers.emplace_back(id, canvas.getOp(id));
+    Operation *op = canvas.getOp(id);
+    // Another dialect's maximum only starts from its constant.
+    if (isAlone || (overflows && !(getDescriber(op) && picksExtremes(op))))
+      carriers.emplace_back(id, op);
   }
   while (!carriers.empty()) {
     auto [id, cause] = carriers.pop_back_val();
