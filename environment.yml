@@ -10,6 +10,9 @@ dependencies:
   - clangxx=21.1.8
   - clang-tools=21.1.8
   - lld=21.1.8
+  # The oldest glibc that a build runs on.
+  - sysroot_linux-64=2.34
+  - patchelf=0.19
   - lit
   - libonnx=1.22
   - libprotobuf
