@@ -2,6 +2,7 @@
 name: amp-opt
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.11
   - pip
@@ -12,7 +13,10 @@ dependencies:
   - lld=21.1.8
   # The oldest glibc that a build runs on.
   - sysroot_linux-64=2.34
+  # For the wheel: its notices take the GPL and a BSD licence from the last two.
   - patchelf=0.19
+  - readline
+  - libedit
   - lit
   - libonnx=1.22
   - libprotobuf
