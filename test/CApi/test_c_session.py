@@ -9,7 +9,7 @@ def test_a_c_program_runs_a_model_and_survives_its_own_mistakes(compile_c):
     onnx.save(build("g (float[n] x) => (float[n] y) { y = Neg(x) }"), model)
     done = tool(compile_c("client"), model)
     assert done.stdout.splitlines() == [
-        "2 error: the options must be a JSON object",
+        "2 error: the options must be a JSON object, but are not JSON at byte 2",
         "2 error: there is no option 'fast'",
         "2 error: no model is given",
         "2 error: there is no place for the session",

@@ -107,3 +107,13 @@ def test_a_newer_one_is_said_once_and_used(version, is_newer, monkeypatch, caplo
 def test_the_ends_of_each_range_are_what_the_tests_install(file, package, version):
     lines = (ROOT / f"requirements-{file}.txt").read_text().splitlines()
     assert f"{package}=={version}.*" in lines
+
+
+def test_the_readme_states_the_ranges():
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    for framework in (PYTORCH, TENSORFLOW):
+        (row,) = [
+            x for x in readme.split("\n") if x.startswith(f"| {framework.title},")
+        ]
+        ends = [cell.split(",")[0].strip() for cell in row.split("|")[2:4]]
+        assert ends == [framework.oldest, framework.newest]

@@ -84,7 +84,8 @@ TEST_F(DiskCacheTest, ReadersNeverSeeHalfAnEntry) {
     std::vector<std::jthread> threads(4);
     for (size_t i = 0; i < threads.size(); ++i)
       threads[i] = std::jthread([&, i] {
-        DiskCache own(path, kCapacity);
+        // With room for every writer's unfinished file, so nothing is evicted.
+        DiskCache own(path, 4 * kCapacity);
         for (int round = 0; round < 100; ++round) {
           own.store("key", values[i % 2]);
           std::optional<std::string> found = own.find("key");
