@@ -18,8 +18,8 @@ LINKED = {
 # Others' code within those, which has its terms at the top of a header.
 HEADERS = {"llvmdev": ["llvm/Support/ConvertUTF.h", "llvm/Support/xxhash.h"]}
 
-# Others' code whose package lacks its terms: the file to write, whose it is, and another
-# package's licence, which has the same terms from those words on.
+# Others' code whose package lacks its terms: the file to write, whose it is, and a
+# package whose licence has the same terms from those words on.
 BORROWED = [
     (
         "llvmdev/regex.txt",

@@ -1,4 +1,4 @@
-"""Puts the tools and their libraries into one folder, and their notices into another."""
+"""Puts the tools and their libraries into one folder, and the notices in another."""
 
 import os
 import sys
