@@ -13,7 +13,6 @@ amp_mlir_library(FuzzModels Support/Messages.cpp Support/Models.cpp
 function(amp_fuzzer name harness)
   add_executable(fuzz-${name})
   target_link_libraries(fuzz-${name} PRIVATE ${ARGN} ${harness} FuzzSupport)
-  # MLIR also names libLLVM.so, whose globals would be destroyed twice beside the static ones.
   target_link_options(fuzz-${name} PRIVATE ${AMP_SANITIZERS} -fsanitize=fuzzer -Wl,--as-needed)
   set_target_properties(fuzz-${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/fuzz)

@@ -67,10 +67,12 @@ def run_clang_tidy(files: list[str]) -> bool:
         if command := commands.get(ROOT / name):
             settings = read_command(command)
             folder = Path(name).parent.parts
-            key = repr((folder[:2] if folder[0] == "lib" else folder, settings))
+            depth = {"lib": 2, "runtime": 1}.get(folder[0])
+            key = repr((folder[:depth], settings))
             groups.setdefault(key, ([], *settings))[0].append(name)
+    jobs = sorted(groups.values(), key=lambda job: -len(job[0]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(lambda job: check_together(*job), groups.values())))
+        return all(list(pool.map(lambda job: check_together(*job), jobs)))
 
 
 def main() -> int:

@@ -51,7 +51,7 @@ def compress(kit: Path) -> bytes:
     # An .xz file may be a run of streams, which lets every core take a part.
     whole = archive.getbuffer()
     chunks = [whole[i : i + CHUNK_BYTES] for i in range(0, len(whole), CHUNK_BYTES)]
-    filters = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 6}]
+    filters = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 2}]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return b"".join(pool.map(lambda c: lzma.compress(c, filters=filters), chunks))
 

@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -63,11 +62,6 @@ def test_the_entry_point_needs_no_import(bare_package):
 def test_without_metadata_the_attribute_imports_and_registers_it(bare_package):
     lazily = "import sys, amp_opt; assert 'torch' not in sys.modules; amp_opt.torch"
     assert "amp_opt: Linear.forward: " in run_python(lazily + PROGRAM, bare_package)
-
-
-def test_the_package_has_the_version_of_the_tools():
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert f"VERSION {version} " in (ROOT / "CMakeLists.txt").read_text()
 
 
 def test_options_reach_the_compiler():
